@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+__version__: str
+
+class IdentifierError(ValueError): ...
+
+@final
+class Column:
+    @staticmethod
+    def numeric(values: NDArray[np.float64], continuous: bool) -> Column: ...
+    @staticmethod
+    def categorical(keys: NDArray[np.uint64]) -> Column: ...
+    @property
+    def kind(self) -> Literal["continuous", "ordinal", "categorical"]: ...
+    @property
+    def levels(self) -> int: ...
+
+# The p-value, statistic, effect size, rows, position of the strongest part, and each part's p-value.
+AdaptiveOutcome: TypeAlias = tuple[float, float, float, int, int | None, list[float]]
+_Columns: TypeAlias = Sequence[Column]
+
+@final
+class AdaptiveCache:
+    def __new__(cls, max_bytes: int) -> AdaptiveCache: ...
+    @property
+    def bytes(self) -> int: ...
+
+def adaptive_test(
+    x: _Columns, y: _Columns, z: _Columns, seed: int, workers: int, cache: AdaptiveCache | None
+) -> AdaptiveOutcome: ...
+def adaptive_test_many(
+    questions: Sequence[tuple[_Columns, _Columns, _Columns]],
+    seed: int,
+    workers: int,
+    cache: AdaptiveCache,
+) -> list[AdaptiveOutcome | IdentifierError]: ...
+def adaptive_residuals(
+    column: Column, z: _Columns, seed: int, workers: int
+) -> NDArray[np.float64]: ...

@@ -1,0 +1,15 @@
+//! The extension module `mixcit._core`: conversion, threads and errors, and no statistics.
+
+mod column;
+mod errors;
+mod runtime;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    errors::register(module)?;
+    column::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! The statistics of mixcit, with no Python in them.
+//!
+//! Data flows one way: typed columns ([`table`]), building blocks, then one method. A method uses
+//! the blocks and never another method.
+
+/// Compiles a function once for each instruction set and picks the best at run time. Whatever it
+/// calls must be `#[inline(always)]` to share in that.
+macro_rules! simd {
+    ($function:item) => {
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx512vpopcntdq+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+            "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+        ))]
+        $function
+    };
+}
+
+mod error;
+pub mod linalg;
+pub mod parallel;
+pub mod random;
+pub mod sort;
+pub mod table;
+pub mod tails;
+
+pub use error::{Error, Result};

@@ -1,0 +1,125 @@
+//! The only door to rayon.
+//!
+//! Off a pool's thread everything here runs serially, so rayon's global pool, which a forked child
+//! would hang on, never starts. Every task is also a point at which a call can be cancelled.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+
+/// The payload with which a cancelled call unwinds.
+pub struct Cancelled;
+
+/// A flag that stops the call it is attached to at its next [`checkpoint`].
+#[derive(Clone, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+thread_local! {
+    static CURRENT: RefCell<Option<Cancel>> = const { RefCell::new(None) };
+}
+
+impl Cancel {
+    pub fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Runs `work`, and every task that it starts, under this flag.
+    pub fn watch<T>(&self, work: impl FnOnce() -> T) -> T {
+        task(&Some(self.clone()), work)
+    }
+}
+
+/// Unwinds with [`Cancelled`] if the call was cancelled. Long serial loops call it now and then.
+pub fn checkpoint() {
+    if CURRENT.with_borrow(|flag| flag.as_ref().is_some_and(|f| f.0.load(Ordering::Relaxed))) {
+        std::panic::resume_unwind(Box::new(Cancelled));
+    }
+}
+
+/// A thread may steal a task of another call, so the flag travels with the task.
+fn task<T>(flag: &Option<Cancel>, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Cancel>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.set(self.0.take());
+        }
+    }
+    let _restore = Restore(CURRENT.replace(flag.clone()));
+    checkpoint();
+    work()
+}
+
+fn current() -> Option<Cancel> {
+    CURRENT.with_borrow(Clone::clone)
+}
+
+fn serial() -> bool {
+    rayon::current_thread_index().is_none() || rayon::current_num_threads() == 1
+}
+
+/// `work` on each item, with the results in the items' order.
+pub fn each<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    if serial() {
+        let items = items.into_iter().inspect(|_| checkpoint());
+        return items.map(work).collect();
+    }
+    let (items, flag) = (Vec::from_iter(items), current());
+    let items = items.into_par_iter().with_max_len(1);
+    items.map(|item| task(&flag, || work(item))).collect()
+}
+
+/// `work` on each of `0..count`.
+pub fn map<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    each(0..count, work)
+}
+
+/// `work` on consecutive ranges of at most `size` that cover `0..len`. A size that does not depend
+/// on the thread count keeps sums reproducible.
+pub fn ranges<T: Send>(len: usize, size: usize, work: impl Fn(Range<usize>) -> T + Sync) -> Vec<T> {
+    map(len.div_ceil(size), |i| {
+        work(i * size..len.min((i + 1) * size))
+    })
+}
+
+/// `work(start, chunk)` on consecutive chunks of at most `size` items.
+pub fn chunks_mut<I: Send, T: Send>(
+    items: &mut [I],
+    size: usize,
+    work: impl Fn(usize, &mut [I]) -> T + Sync,
+) -> Vec<T> {
+    each(items.chunks_mut(size).enumerate(), |(i, chunk)| {
+        work(i * size, chunk)
+    })
+}
+
+/// The vector of `value(0)`, ..., `value(len - 1)`, for cheap `value`s.
+pub fn tabulate<T: Send + Clone + Default>(
+    len: usize,
+    value: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
+    let mut items = vec![T::default(); len];
+    chunks_mut(&mut items, 1 << 14, |start, chunk| {
+        for (i, item) in chunk.iter_mut().enumerate() {
+            *item = value(start + i);
+        }
+    });
+    items
+}
+
+pub fn join<A: Send, B: Send>(
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if serial() {
+        checkpoint();
+        return (a(), b());
+    }
+    let flag = current();
+    rayon::join(|| task(&flag, a), || task(&flag, b))
+}

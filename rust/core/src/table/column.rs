@@ -1,0 +1,294 @@
+//! One complete, finite column and what is derived from it alone.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Strata;
+use crate::sort::{argsort, ordered_bits};
+use crate::{parallel, random};
+
+/// Numbers with at most this many distinct values are matched exactly.
+const MAX_ORDINAL_LEVELS: usize = 10;
+/// Up to this many distinct values, hashing them is faster than sorting the rows.
+const MAX_HASHED_LEVELS: usize = 1024;
+
+pub type SharedColumn = Arc<Column>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Continuous,
+    /// Numbers with few distinct values: matched exactly, but ordered.
+    Ordinal,
+    Categorical,
+}
+
+/// Each row's level and each level's size. Numbers are coded in increasing order; categories in
+/// order of first appearance, so that their names never matter.
+pub type Ranks = Strata;
+
+pub struct Column {
+    id: u64,
+    kind: Kind,
+    len: usize,
+    values: Vec<f64>,
+    range: (f64, f64),
+    ranks: OnceLock<Ranks>,
+    order: OnceLock<Vec<u32>>,
+    tied: OnceLock<bool>,
+    fingerprint: OnceLock<u64>,
+}
+
+/// `OnceLock::get_or_init` would deadlock if `compute` stole a task that needs the same cell.
+fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}
+
+impl Column {
+    fn new(kind: Kind, len: usize, values: Vec<f64>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            kind,
+            len,
+            range: range(&values),
+            values,
+            ranks: OnceLock::new(),
+            order: OnceLock::new(),
+            tied: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+        }
+    }
+
+    /// Finite numbers, ordinal if few of them are distinct.
+    pub fn numeric(values: Vec<f64>) -> Self {
+        let ranks = hashed_ranks(&values, MAX_ORDINAL_LEVELS);
+        let mut column = Self::continuous(values);
+        if let Some(ranks) = ranks {
+            (column.kind, column.ranks) = (Kind::Ordinal, ranks.into());
+        }
+        column
+    }
+
+    /// Finite numbers, however few of them are distinct.
+    pub fn continuous(values: Vec<f64>) -> Self {
+        Self::new(Kind::Continuous, values.len(), values)
+    }
+
+    /// Categories, given as any keys that are equal where the categories are.
+    pub fn categorical(keys: &[u64]) -> Self {
+        let mut column = Self::new(Kind::Categorical, keys.len(), Vec::new());
+        column.ranks = Strata::from_keys(keys).into();
+        column
+    }
+
+    /// The given rows, as a column of the same kind.
+    pub fn take(&self, rows: &[u32]) -> Self {
+        if self.kind == Kind::Categorical {
+            let codes = self.codes();
+            return Self::categorical(&Vec::from_iter(
+                rows.iter().map(|&r| codes[r as usize] as u64),
+            ));
+        }
+        let values = rows.iter().map(|&r| self.values[r as usize]).collect();
+        Self::new(self.kind, rows.len(), values)
+    }
+
+    /// Unique in this process: the key for anything cached about the column.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Whether rows are matched exactly on this column.
+    pub fn is_discrete(&self) -> bool {
+        self.kind != Kind::Continuous
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn is_constant(&self) -> bool {
+        match self.kind {
+            Kind::Categorical => self.levels() <= 1,
+            _ => self.range.0 >= self.range.1,
+        }
+    }
+
+    /// The numbers as given; empty for a categorical column.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The smallest and the largest number.
+    pub fn range(&self) -> (f64, f64) {
+        self.range
+    }
+
+    /// Maps the numbers onto [-1, 1], where no later square can overflow or vanish.
+    pub fn to_unit(&self) -> impl Fn(f64) -> f64 + Copy + Sync + use<> {
+        let (low, high) = (self.range.0 / 2.0, self.range.1 / 2.0);
+        let (middle, scale) = (low + high, (high - low).max(f64::MIN_POSITIVE).recip());
+        move |value| (value - middle) * scale
+    }
+
+    /// The numbers with mean 0 and (population) variance 1; all 0 if they are constant.
+    pub fn standardised(&self) -> Vec<f64> {
+        let unit = self.to_unit();
+        let mut values = parallel::tabulate(self.values.len(), |row| unit(self.values[row]));
+        let mean = values.iter().sum::<f64>() / self.len as f64;
+        let variance = values.iter().map(|v| (v - mean).powi(2)).sum::<f64>() / self.len as f64;
+        let scale = if variance > 0.0 {
+            variance.sqrt().recip()
+        } else {
+            0.0
+        };
+        values.iter_mut().for_each(|v| *v = (*v - mean) * scale);
+        values
+    }
+
+    pub fn ranks(&self) -> &Ranks {
+        cached(&self.ranks, || {
+            hashed_ranks(&self.values, MAX_HASHED_LEVELS.min(self.len / 8))
+                .unwrap_or_else(|| sorted_ranks(&self.values, self.order()))
+        })
+    }
+
+    pub fn codes(&self) -> &[u32] {
+        &self.ranks().codes
+    }
+
+    /// The number of distinct values.
+    pub fn levels(&self) -> usize {
+        self.ranks().len()
+    }
+
+    /// The rows by increasing code, equal codes in row order.
+    pub fn order(&self) -> &[u32] {
+        cached::<Vec<u32>>(&self.order, || match self.ranks.get() {
+            Some(ranks) => ranks.rows_by_group(),
+            None => argsort(&self.values),
+        })
+    }
+
+    /// Whether more than about one row in 200 repeats an earlier value. Needs no sort.
+    pub fn has_ties(&self) -> bool {
+        *cached(&self.tied, || match self.kind {
+            Kind::Continuous => sample_has_ties(&self.values),
+            _ => 200 * (self.len - self.levels()) > self.len,
+        })
+    }
+
+    /// A row's number, or its code in a categorical column.
+    #[inline]
+    pub fn at(&self, row: usize) -> f64 {
+        match self.kind {
+            Kind::Categorical => self.codes()[row] as f64,
+            _ => self.values[row],
+        }
+    }
+
+    /// Equal for two columns that are copies of each other, and unchanged by units.
+    pub(super) fn fingerprint(&self) -> u64 {
+        *cached(&self.fingerprint, || {
+            let rows = spread_rows(self.len, 128);
+            let mut direction = 0;
+            rows.windows(2).fold(0, |print, pair| {
+                let step = self.at(pair[0]).partial_cmp(&self.at(pair[1]));
+                let step = step.map_or(0, |order| order as i64);
+                if direction == 0 {
+                    direction = step;
+                }
+                // Discrete copies may be relabelled, and continuous ones reversed.
+                let step = if self.is_discrete() {
+                    step.abs()
+                } else {
+                    step * direction
+                };
+                random::hash(print, step as u64)
+            })
+        })
+    }
+}
+
+/// Up to `count` rows from all over the table, since its first rows may be sorted.
+pub(super) fn spread_rows(len: usize, count: usize) -> Vec<usize> {
+    let count = count.min(len);
+    let stride = len / count.max(1);
+    Vec::from_iter(
+        (0..count).map(|i| i * len / count + random::hash(0, i as u64) as usize % stride),
+    )
+}
+
+simd! {
+    fn range(values: &[f64]) -> (f64, f64) {
+        let (mut low, mut high) = ([f64::INFINITY; 16], [f64::NEG_INFINITY; 16]);
+        for chunk in values.chunks(16) {
+            for (lane, &value) in chunk.iter().enumerate() {
+                low[lane] = if value < low[lane] { value } else { low[lane] };
+                high[lane] = if value > high[lane] { value } else { high[lane] };
+            }
+        }
+        (low.into_iter().fold(f64::INFINITY, f64::min), high.into_iter().fold(f64::NEG_INFINITY, f64::max))
+    }
+}
+
+/// Samples by value, not by row, so that equal values are in or out together.
+fn sample_has_ties(values: &[f64]) -> bool {
+    let early = spread_rows(values.len(), 64);
+    let distinct = FxHashSet::from_iter(early.iter().map(|&row| ordered_bits(values[row])));
+    if distinct.len() + 1 < early.len() {
+        return true;
+    }
+    let threshold = u64::MAX / (values.len() as u64 / 2048).max(1);
+    let keys = values.iter().map(|&v| random::hash(0, ordered_bits(v)));
+    let mut keys = Vec::from_iter(keys.filter(|&key| key <= threshold));
+    let sampled = keys.len();
+    keys.sort_unstable();
+    keys.dedup();
+    sampled == 0 || 200 * (sampled - keys.len()) > sampled
+}
+
+fn hashed_ranks(values: &[f64], max_levels: usize) -> Option<Ranks> {
+    let mut seen = FxHashMap::default();
+    let mut codes = Vec::with_capacity(values.len());
+    for &value in values {
+        let next = seen.len() as u32;
+        codes.push(*seen.entry(ordered_bits(value)).or_insert(next));
+        if seen.len() > max_levels {
+            return None;
+        }
+    }
+    let mut levels = Vec::from_iter(seen);
+    levels.sort_unstable();
+    let mut rank = vec![0; levels.len()];
+    for (position, &(_, code)) in levels.iter().enumerate() {
+        rank[code as usize] = position as u32;
+    }
+    codes
+        .iter_mut()
+        .for_each(|code| *code = rank[*code as usize]);
+    Some(Strata::from_codes(codes, levels.len()))
+}
+
+fn sorted_ranks(values: &[f64], order: &[u32]) -> Ranks {
+    let (mut codes, mut counts) = (vec![0; values.len()], Vec::new());
+    for run in order.chunk_by(|&a, &b| values[a as usize] == values[b as usize]) {
+        run.iter()
+            .for_each(|&row| codes[row as usize] = counts.len() as u32);
+        counts.push(run.len() as u32);
+    }
+    Strata { codes, counts }
+}
