@@ -17,6 +17,7 @@ macro_rules! simd {
 
 mod error;
 pub mod linalg;
+pub mod neighbors;
 pub mod parallel;
 pub mod random;
 pub mod sort;
