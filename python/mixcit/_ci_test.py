@@ -9,6 +9,7 @@ from mixcit import _core
 from mixcit._adaptive import Adaptive
 from mixcit._limits import MAX_SIDE_COLUMNS, MAX_Z_COLUMNS
 from mixcit._options import seed_of, thread_count
+from mixcit._published import Published
 from mixcit._query import Categorical, NanPolicy, cores, identifier_error, resolve
 from mixcit._result import TestResult
 
@@ -31,7 +32,7 @@ class Method(Protocol):
     ) -> TestResult: ...
 
 
-METHODS: dict[str, Method] = {"adaptive": Adaptive()}
+METHODS: dict[str, Method] = {"adaptive": Adaptive(), "published": Published()}
 
 
 def method_of(method: str | Method) -> Method:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,3 +41,6 @@ def adaptive_test_many(
 def adaptive_residuals(
     column: Column, z: _Columns, seed: int, workers: int
 ) -> NDArray[np.float64]: ...
+def published_test(
+    x: _Columns, y: _Columns, z: _Columns, options: object, seed: int, workers: int
+) -> tuple[int, dict[str, Any] | None]: ...

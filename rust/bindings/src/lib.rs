@@ -2,6 +2,7 @@
 
 mod column;
 mod errors;
+mod published;
 mod runtime;
 
 use pyo3::prelude::*;
@@ -11,5 +12,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     errors::register(module)?;
     column::register(module)?;
+    published::register(module)?;
     Ok(())
 }

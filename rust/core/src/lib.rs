@@ -16,9 +16,13 @@ macro_rules! simd {
 }
 
 mod error;
+mod kernel;
+mod lanes;
 pub mod linalg;
+mod local_polynomial;
 pub mod neighbors;
 pub mod parallel;
+pub mod published;
 pub mod random;
 pub mod sort;
 pub mod table;

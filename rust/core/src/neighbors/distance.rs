@@ -1,10 +1,10 @@
 //! A distance under which no two points are equally far from a third.
 
 /// The low bits of a [`Distance`], which break ties.
-const TIE_BITS: u32 = 26;
+const TIE_BITS: u32 = 27;
 const TIE_MASK: i64 = (1 << TIE_BITS) - 1;
 
-/// A squared Euclidean distance, rounded to eight digits, followed by a tie-break.
+/// A squared Euclidean distance, rounded to seven digits, followed by a tie-break.
 ///
 /// Rounding makes distances tie that differ only by the units of the data. The tie-break is the
 /// exclusive or of the two row numbers: it is symmetric, differs for every partner of a row, and is

@@ -32,6 +32,15 @@ impl Neighborhood {
         self.bound
     }
 
+    /// The tree position of the farthest neighbour, of which there must be one.
+    #[inline(always)]
+    pub fn farthest(&self) -> u32 {
+        let found = self.distances.iter().zip(self.positions());
+        found.fold(0, |farthest, (&distance, &at)| {
+            farthest | if distance == self.bound { at } else { 0 }
+        })
+    }
+
     #[inline(always)]
     fn offer(&mut self, distances: &[Distance; BLOCK], positions: &[u32; BLOCK]) {
         let mut within = 0_u32;

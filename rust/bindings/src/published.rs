@@ -1,0 +1,96 @@
+//! The entry point of the published test.
+
+use mixcit_core::published::{self, Calibration, Options, Overlap};
+use pyo3::prelude::*;
+
+use crate::column::{Columns, shared};
+use crate::runtime;
+
+/// Read from the attributes of a `mixcit.Published`, which has checked them.
+#[derive(FromPyObject)]
+struct Published {
+    k: Option<usize>,
+    order: Option<usize>,
+    bandwidth: f64,
+    overlap: String,
+    calibration: String,
+    resamples: usize,
+}
+
+#[derive(IntoPyObject)]
+struct Outcome {
+    pvalue: f64,
+    statistic: f64,
+    effect_size: f64,
+    calibration: &'static str,
+    delta: f64,
+    raw_delta: f64,
+    variance: Option<f64>,
+    anchors: usize,
+    k: usize,
+    order: usize,
+}
+
+/// The number of rows, and a dict of figures unless there is nothing to compare.
+#[pyfunction]
+fn published_test(
+    py: Python<'_>,
+    x: Columns<'_>,
+    y: Columns<'_>,
+    z: Columns<'_>,
+    options: Published,
+    seed: u64,
+    workers: usize,
+) -> PyResult<(usize, Option<Outcome>)> {
+    let [x, y, z] = [&x, &y, &z].map(shared);
+    let options = Options {
+        k: options.k,
+        order: options.order,
+        bandwidth: options.bandwidth,
+        overlap: if options.overlap == "balls" {
+            Overlap::Balls
+        } else {
+            Overlap::Edges
+        },
+        permute: options.calibration == "permutation",
+        resamples: options.resamples,
+    };
+    let rows = x.first().map_or(0, |column| column.len());
+    let discrete = x.iter().chain(&z).all(|column| column.is_discrete());
+    let passes = if options.permute || discrete {
+        options.resamples
+    } else {
+        1
+    };
+    let cost = (1000 * rows).saturating_mul(passes);
+    let outcome = runtime::run(py, workers, cost, || {
+        published::test(&x, &y, &z, &options, seed)
+    })?;
+    Ok((rows, outcome.map(Outcome::from)))
+}
+
+impl From<published::Outcome> for Outcome {
+    fn from(outcome: published::Outcome) -> Self {
+        let (calibration, variance) = match outcome.calibration {
+            Calibration::Normal { variance } => ("normal", Some(variance)),
+            Calibration::Bootstrap => ("bootstrap", None),
+            Calibration::Permutation => ("permutation", None),
+        };
+        Self {
+            pvalue: outcome.pvalue,
+            statistic: outcome.statistic,
+            effect_size: outcome.effect_size,
+            calibration,
+            delta: outcome.delta,
+            raw_delta: outcome.raw_delta,
+            variance,
+            anchors: outcome.anchors,
+            k: outcome.k,
+            order: outcome.order,
+        }
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(published_test, module)?)
+}

@@ -1,0 +1,245 @@
+//! The Gaussian multiplier bootstrap, for discrete z and x.
+//!
+//! A draw is the sum over i != j of `m_i m_j W_ij K_ij`, where m holds the multipliers, W is the
+//! fine weights less the coarse ones, and K is centred within each stratum of z. W is constant on
+//! blocks and K is an inner product of features, so a draw is a few group sums. Centring only adds
+//! `shift_i + shift_j` to K.
+
+use rand::RngExt;
+use rand_distr::{ChiSquared, StandardNormal};
+
+use super::Stream;
+use crate::kernel::{Features, Kernel};
+use crate::lanes::{LANES, Lanes};
+use crate::parallel;
+use crate::random::Rng;
+use crate::table::{Column, Strata};
+
+/// The relative rounding error of a sum over the rows. A draw this near the observed value ties it.
+const TIE_TOLERANCE: f64 = 1e-13;
+const ATOMS_PER_CHECKPOINT: usize = 1 << 14;
+
+/// Rows that are equal in every column. A draw needs only their multipliers' sum and sum of squares,
+/// so an all-discrete table costs as much as its contingency table.
+struct Atom {
+    count: f64,
+    /// The atom's cell of z and x, numbered within its stratum.
+    cell: u32,
+    shift: f64,
+    /// `W_ii K_ii`, which the group sums include and the statistic does not.
+    diagonal: f64,
+    /// Whether the next atom has another cell or level of y, and whether it has another level.
+    ends_run: bool,
+    ends_level: bool,
+}
+
+struct Stratum {
+    /// Where its atoms end. They are sorted by level of y, then by cell.
+    end: usize,
+    coarse_weight: f64,
+    /// For each cell. Zero where its one row has no fine neighbour, and so is no anchor.
+    fine_weights: Vec<f64>,
+}
+
+pub struct QuadraticForm {
+    strata: Vec<Stratum>,
+    atoms: Vec<Atom>,
+    features: Features,
+    rows: usize,
+}
+
+/// One over the number of other rows in a group, or zero if there are none.
+fn weight(size: u32) -> f64 {
+    if size > 1 {
+        1.0 / f64::from(size - 1)
+    } else {
+        0.0
+    }
+}
+
+fn dot(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(a, b)| a * b).sum()
+}
+
+impl QuadraticForm {
+    /// `cells` match on z and x, and `strata` on z.
+    pub fn new(y: &[Column], kernel: &Kernel, cells: &Strata, strata: &Strata, seed: u64) -> Self {
+        let rows = cells.codes.len();
+        let equal = Strata::crossing(y.iter().map(Column::ranks).chain([cells]), rows);
+        // For each atom its stratum, level and cell, one of its rows, and their number.
+        let mut keys = vec![[0; 5]; equal.len()];
+        for (row, &atom) in equal.codes.iter().enumerate() {
+            let count = equal.counts[atom as usize];
+            keys[atom as usize] = [
+                strata.codes[row],
+                kernel.level(row),
+                cells.codes[row],
+                row as u32,
+                count,
+            ];
+        }
+        let (features, keys) = {
+            keys.sort_by_key(|&[stratum, level, cell, ..]| (stratum, level, cell));
+            let kernel = kernel.take(&Vec::from_iter(keys.iter().map(|&[.., row, _]| row)));
+            let counts = Vec::from_iter(keys.iter().map(|&[.., count]| f64::from(count)));
+            (
+                Features::new(&kernel, &counts, &mut Stream::Pivots.rng(seed, 0)),
+                keys,
+            )
+        };
+
+        let mut form = Self {
+            strata: Vec::new(),
+            atoms: Vec::with_capacity(keys.len()),
+            features,
+            rows,
+        };
+        let mut numbers = vec![None; cells.len()];
+        for keys in keys.chunk_by(|a, b| a[0] == b[0]) {
+            parallel::checkpoint();
+            let (first, mut fine_weights) = (form.atoms.len(), Vec::new());
+            for (index, &[_, level, cell, _, count]) in keys.iter().enumerate() {
+                let number = numbers[cell as usize].get_or_insert_with(|| {
+                    fine_weights.push(weight(cells.counts[cell as usize]));
+                    fine_weights.len() as u32 - 1
+                });
+                let next = keys.get(index + 1).filter(|next| next[1] == level);
+                form.atoms.push(Atom {
+                    count: f64::from(count),
+                    cell: *number,
+                    shift: 0.0,
+                    diagonal: 0.0,
+                    ends_run: next.is_none_or(|next| next[2] != cell),
+                    ends_level: next.is_none(),
+                });
+            }
+            let size = strata.counts[keys[0][0] as usize];
+            let stratum = Stratum {
+                end: form.atoms.len(),
+                coarse_weight: weight(size),
+                fine_weights,
+            };
+            form.centre(first, &stratum, f64::from(size));
+            form.strata.push(stratum);
+        }
+        form
+    }
+
+    /// Fills in the shifts and diagonals of the stratum whose atoms begin at `first`.
+    fn centre(&mut self, first: usize, stratum: &Stratum, size: f64) {
+        let (mut start, mut overall) = (first, 0.0);
+        for level in self.atoms[first..].split_inclusive_mut(|atom| atom.ends_level) {
+            let mut mean = vec![0.0; self.features.rank()];
+            for (index, atom) in (start..).zip(&*level) {
+                let share = atom.count / size;
+                for (mean, feature) in mean.iter_mut().zip(self.features.of(index)) {
+                    *mean += share * feature;
+                }
+            }
+            overall += dot(&mean, &mean);
+            for (index, atom) in (start..).zip(&mut *level) {
+                atom.shift = -dot(&mean, self.features.of(index));
+            }
+            start += level.len();
+        }
+        for (index, atom) in (first..).zip(&mut self.atoms[first..]) {
+            atom.shift += overall / 2.0;
+            let (features, fine_weight) = (
+                self.features.of(index),
+                stratum.fine_weights[atom.cell as usize],
+            );
+            if fine_weight > 0.0 {
+                atom.diagonal = (fine_weight - stratum.coarse_weight)
+                    * (dot(features, features) + 2.0 * atom.shift);
+            }
+        }
+    }
+
+    /// How many of `resamples` draws are at least the observed value.
+    ///
+    /// That is the same form with multipliers of one, so the level holds however coarse the features.
+    pub fn exceedances(&self, resamples: usize, seed: u64) -> usize {
+        let observed = evaluate(self, None).0[0] - TIE_TOLERANCE * self.rows as f64;
+        let counts = parallel::ranges(resamples, LANES, |draws| {
+            let values = evaluate(self, Some(Stream::Resamples.rng(seed, draws.start)));
+            values.0[..draws.len()]
+                .iter()
+                .filter(|&&value| value >= observed)
+                .count()
+        });
+        counts.iter().sum()
+    }
+}
+
+/// The sum of `count` multipliers and the sum of their squares. They are all 1 without a generator.
+#[inline(always)]
+fn multipliers(count: f64, rng: &mut Option<Rng>) -> (Lanes, Lanes) {
+    let Some(rng) = rng else {
+        return (Lanes::splat(count), Lanes::splat(count));
+    };
+    let normal = Lanes::from_fn(|_| rng.sample(StandardNormal));
+    // The squares about the mean are independent of it. A single row has none, and no such law.
+    match ChiSquared::new(count - 1.0) {
+        Ok(spread) => (
+            normal * Lanes::splat(count.sqrt()),
+            normal * normal + Lanes::from_fn(|_| rng.sample(spread)),
+        ),
+        Err(_) => (normal, normal * normal),
+    }
+}
+
+simd! {
+    /// Eight draws of the form.
+    fn evaluate(form: &QuadraticForm, mut rng: Option<Rng>) -> Lanes {
+        let mut total = Lanes::ZERO;
+        // Multipliers times features, summed over a run, a level's anchors, and a whole level.
+        let mut sums = vec![[Lanes::ZERO; 3]; form.features.rank()];
+        // For each cell, the sum of multipliers, and of multipliers times shifts.
+        let mut cells: Vec<[Lanes; 2]> = Vec::new();
+        let mut start = 0;
+        for stratum in &form.strata {
+            let coarse_weight = Lanes::splat(stratum.coarse_weight);
+            cells.clear();
+            cells.resize(stratum.fine_weights.len(), [Lanes::ZERO; 2]);
+            for index in start..stratum.end {
+                if index.is_multiple_of(ATOMS_PER_CHECKPOINT) {
+                    parallel::checkpoint();
+                }
+                let atom = &form.atoms[index];
+                let (sum, squares) = multipliers(atom.count, &mut rng);
+                total -= squares * Lanes::splat(atom.diagonal);
+                let [plain, shifted] = &mut cells[atom.cell as usize];
+                *plain += sum;
+                *shifted += sum * Lanes::splat(atom.shift);
+                for ([run, ..], &feature) in sums.iter_mut().zip(form.features.of(index)) {
+                    *run += sum * Lanes::splat(feature);
+                }
+                if atom.ends_run {
+                    let fine_weight = stratum.fine_weights[atom.cell as usize];
+                    for [run, anchors, level] in &mut sums {
+                        let run = std::mem::take(run);
+                        total += run * run * Lanes::splat(fine_weight);
+                        *anchors += run * Lanes::splat(f64::from(fine_weight > 0.0));
+                        *level += run;
+                    }
+                }
+                if atom.ends_level {
+                    for [_, anchors, level] in &mut sums {
+                        total -= std::mem::take(anchors) * std::mem::take(level) * coarse_weight;
+                    }
+                }
+            }
+            let (mut anchors, mut all) = ([Lanes::ZERO; 2], [Lanes::ZERO; 2]);
+            for (&[plain, shifted], &fine_weight) in cells.iter().zip(&stratum.fine_weights) {
+                total += plain * shifted * Lanes::splat(2.0 * fine_weight);
+                all = [all[0] + plain, all[1] + shifted];
+                if fine_weight > 0.0 {
+                    anchors = [anchors[0] + plain, anchors[1] + shifted];
+                }
+            }
+            total -= (anchors[0] * all[1] + anchors[1] * all[0]) * coarse_weight;
+            start = stratum.end;
+        }
+        total
+    }
+}

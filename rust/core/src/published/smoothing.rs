@@ -1,0 +1,208 @@
+//! How alike each anchor's response is to those of its neighbours, on one side of the statistic.
+
+use std::sync::Arc;
+
+use crate::kernel::{Kernel, take};
+use crate::lanes::{LANES, Lanes};
+use crate::local_polynomial::{Basis, Fit, STEP, supported_order};
+use crate::neighbors::{Distance, LEAF_SIZE, Neighborhood, Search, Tree, map_leaves};
+use crate::parallel;
+use crate::table::{Column, Strata};
+
+/// Where neighbours are sought: within a stratum, by distance on the standardised coordinates.
+pub struct Space {
+    pub strata: Strata,
+    coordinates: Vec<Arc<Vec<f64>>>,
+}
+
+impl Space {
+    pub fn of(columns: &[Column], rows: usize) -> Self {
+        let (discrete, continuous): (Vec<_>, Vec<_>) =
+            columns.iter().partition(|c| c.is_discrete());
+        Self {
+            strata: Strata::of(discrete, rows),
+            coordinates: parallel::each(continuous, |column| Arc::new(column.standardised())),
+        }
+    }
+
+    /// Both spaces at once. This one's coordinates come first.
+    pub fn joined_with(&self, other: &Self) -> Self {
+        Self {
+            strata: Strata::crossing([&self.strata, &other.strata], self.rows()),
+            coordinates: [self.coordinates.as_slice(), &other.coordinates].concat(),
+        }
+    }
+
+    /// The same space with its rows in the given order.
+    pub fn permuted(&self, rows: &[u32]) -> Self {
+        Self {
+            strata: Strata {
+                codes: take(&self.strata.codes, rows),
+                counts: self.strata.counts.clone(),
+            },
+            coordinates: self
+                .coordinates
+                .iter()
+                .map(|axis| Arc::new(take(axis, rows)))
+                .collect(),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.strata.codes.len()
+    }
+
+    pub fn dimensions(&self) -> usize {
+        self.coordinates.len()
+    }
+
+    /// One tree a stratum, unless there are no coordinates.
+    pub fn tree(&self, leaf_size: usize) -> Option<Tree> {
+        (self.dimensions() > 0).then(|| {
+            let columns = Vec::from_iter(self.coordinates.iter().map(|axis| axis.as_slice()));
+            let (rows, starts) = (self.strata.rows_by_group(), self.strata.starts());
+            let groups = starts
+                .windows(2)
+                .map(|ends| &rows[ends[0] as usize..ends[1] as usize]);
+            Tree::grouped(&columns, groups, leaf_size)
+        })
+    }
+}
+
+/// What an anchor's neighbours say about it. All zero for an anchor that has none.
+#[derive(Clone, Copy, Default)]
+pub struct Local {
+    /// The local polynomial estimate of their similarity to it, and their plain mean similarity.
+    pub intercept: f64,
+    pub mean: f64,
+    pub radius: Distance,
+}
+
+pub struct Smoothed {
+    pub space: Space,
+    /// `None` where the neighbours are the whole stratum.
+    pub tree: Option<Tree>,
+    /// In row order.
+    pub local: Vec<Local>,
+}
+
+pub struct Smoother<'a> {
+    pub kernel: &'a Kernel,
+    pub k: usize,
+    pub order: usize,
+}
+
+impl Smoother<'_> {
+    pub fn smooth(&self, space: Space) -> Smoothed {
+        let tree = space.tree(LEAF_SIZE);
+        let local = match &tree {
+            Some(tree) => self.fit_all(tree),
+            None => {
+                let means = self.kernel.stratum_means(&space.strata).into_iter();
+                means
+                    .map(|mean| Local {
+                        intercept: mean,
+                        mean,
+                        radius: Distance::ZERO,
+                    })
+                    .collect()
+            }
+        };
+        Smoothed { space, tree, local }
+    }
+
+    fn fit_all(&self, tree: &Tree) -> Vec<Local> {
+        let kernel = self.kernel.take(tree.rows());
+        let order_for = |neighbors| supported_order(tree.dimensions(), self.order, neighbors);
+        let largest = tree
+            .roots()
+            .iter()
+            .map(|&root| tree.nodes()[root].positions().len())
+            .max();
+        let k = self.k.min(largest.unwrap_or(1) - 1);
+        let bases =
+            Vec::from_iter((0..=order_for(k)).map(|order| Basis::new(tree.dimensions(), order)));
+
+        let found = map_leaves(tree, |leaves| {
+            let mut search = Search::new(tree, k);
+            let mut fits = Vec::from_iter(bases.iter().map(|_| None));
+            let mut found = Vec::with_capacity(leaves.len() * LEAF_SIZE);
+            for &leaf in leaves {
+                let first = tree.nodes()[leaf].positions().start;
+                for (index, near) in search.around(leaf).chunks(LANES).enumerate() {
+                    // The anchors of a leaf share a stratum, so they have equally many neighbours.
+                    let order = order_for(near[0].positions().len());
+                    let fit = fits[order].get_or_insert_with(|| Fit::new(&bases[order]));
+                    fit_anchors(tree, &kernel, first + index * LANES, near, fit, &mut found);
+                }
+            }
+            found
+        });
+        let mut local = vec![Local::default(); found.len()];
+        for (&row, found) in tree.rows().iter().zip(found) {
+            local[row as usize] = found;
+        }
+        local
+    }
+}
+
+simd! {
+    /// Fits the anchors at the tree positions from `first` on, one for each neighbourhood, of which
+    /// there are at most eight. `kernel` is in tree order.
+    fn fit_anchors(
+        tree: &Tree,
+        kernel: &Kernel,
+        first: usize,
+        neighborhoods: &[Neighborhood],
+        fit: &mut Fit<'_>,
+        found: &mut Vec<Local>,
+    ) {
+        let neighbors = neighborhoods[0].positions().len();
+        if neighbors == 0 {
+            return found.push(Local::default());
+        }
+        // Spare lanes repeat the last anchor.
+        let lane_of = |lane: usize| lane.min(neighborhoods.len() - 1);
+        let anchors: [u32; LANES] = std::array::from_fn(|lane| (first + lane_of(lane)) as u32);
+        let near: [&Neighborhood; LANES] = std::array::from_fn(|lane| &neighborhoods[lane_of(lane)]);
+        let centres = Vec::from_iter(tree.columns().iter().map(|axis| Lanes::gather(axis, &anchors)));
+        // A neighbourhood's own radius is rounded, so it is measured again.
+        let (mut farthest, mut squared_radius) = (anchors, Lanes::ZERO);
+        for (farthest, near) in farthest.iter_mut().zip(near) {
+            *farthest = near.farthest();
+        }
+        for (axis, &centre) in tree.columns().iter().zip(&centres) {
+            squared_radius += (Lanes::gather(axis, &farthest) - centre).map(|offset| offset * offset);
+        }
+        let scale = squared_radius.map(|squared| if squared > 1e-300 { squared.sqrt().recip() } else { 0.0 });
+        let kernel = kernel.centred_on(&anchors);
+
+        let mut others = [anchors; STEP];
+        let mut offsets = vec![[Lanes::ZERO; STEP]; fit.axes()];
+        let mut responses = [Lanes::ZERO; STEP];
+        fit.clear();
+        for start in (0..neighbors).step_by(STEP) {
+            if start.is_multiple_of(32 * STEP) {
+                parallel::checkpoint();
+            }
+            for (lane, near) in near.iter().enumerate() {
+                for (others, &position) in others.iter_mut().zip(&near.positions()[start..]) {
+                    others[lane] = position;
+                }
+            }
+            for ((offsets, axis), &centre) in offsets.iter_mut().zip(tree.columns()).zip(&centres) {
+                for (offset, others) in offsets.iter_mut().zip(&others) {
+                    *offset = (Lanes::gather(axis, others) - centre) * scale;
+                }
+            }
+            for (response, others) in responses.iter_mut().zip(&others) {
+                *response = kernel.similarity(others);
+            }
+            fit.add(&offsets, &responses, STEP.min(neighbors - start));
+        }
+        let (intercepts, means) = (fit.intercept(), fit.mean());
+        for (lane, near) in neighborhoods.iter().enumerate() {
+            found.push(Local { intercept: intercepts.0[lane], mean: means.0[lane], radius: near.radius() });
+        }
+    }
+}
