@@ -1,5 +1,6 @@
 //! The extension module `mixcit._core`: conversion, threads and errors, and no statistics.
 
+mod coefficient;
 mod column;
 mod errors;
 mod published;
@@ -13,5 +14,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     errors::register(module)?;
     column::register(module)?;
     published::register(module)?;
+    coefficient::register(module)?;
     Ok(())
 }

@@ -15,6 +15,8 @@ macro_rules! simd {
     };
 }
 
+pub mod coefficient;
+pub mod dominance;
 mod error;
 mod kernel;
 mod lanes;

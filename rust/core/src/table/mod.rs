@@ -7,5 +7,7 @@ mod repeats;
 mod strata;
 
 pub use column::{Column, Kind, Ranks, SharedColumn};
-pub use question::{Question, informative};
+pub use determined::is_determined;
+pub use question::{Question, are_copies, informative, refuse_identifiers};
+pub use repeats::distinct_records;
 pub use strata::Strata;

@@ -26,18 +26,7 @@ impl Question {
         y: &[SharedColumn],
         z: &[SharedColumn],
     ) -> Result<Option<Self>> {
-        for (position, column) in z.iter().enumerate() {
-            let rows = column.len();
-            if column.kind() == Kind::Categorical
-                && column.levels() as f64 > IDENTIFIER_SHARE * rows as f64
-            {
-                return Err(Error::Identifier {
-                    column: position,
-                    levels: column.levels(),
-                    rows,
-                });
-            }
-        }
+        refuse_identifiers(z)?;
         let [x, y, z] = [x, y, z].map(informative);
         let [x, y] =
             [x, y].map(|side| Vec::from_iter(side.into_iter().filter(|c| !is_determined(c, &z))));
@@ -63,7 +52,8 @@ impl Question {
             .map(|column| &**column)
     }
 
-    fn take(&self, rows: &[u32]) -> Self {
+    /// The same question on the given rows.
+    pub fn take(&self, rows: &[u32]) -> Self {
         let [x, y, z] = [&self.x, &self.y, &self.z].map(|role| {
             role.iter()
                 .map(|column| Arc::new(column.take(rows)))
@@ -71,6 +61,23 @@ impl Question {
         });
         Self { x, y, z }
     }
+}
+
+/// An error for the first column of `z` that is an identifier.
+pub fn refuse_identifiers(z: &[SharedColumn]) -> Result<()> {
+    for (position, column) in z.iter().enumerate() {
+        let rows = column.len();
+        if column.kind() == Kind::Categorical
+            && column.levels() as f64 > IDENTIFIER_SHARE * rows as f64
+        {
+            return Err(Error::Identifier {
+                column: position,
+                levels: column.levels(),
+                rows,
+            });
+        }
+    }
+    Ok(())
 }
 
 /// The columns less constants and copies, in an order that ignores the one given.
@@ -103,7 +110,7 @@ fn by_content(a: &Column, b: &Column) -> Ordering {
 }
 
 /// The same groups under other labels, or the same order of rows in either direction.
-fn are_copies(a: &Column, b: &Column) -> bool {
+pub fn are_copies(a: &Column, b: &Column) -> bool {
     if a.fingerprint() != b.fingerprint()
         || a.is_discrete() != b.is_discrete()
         || a.levels() != b.levels()
