@@ -1,20 +1,23 @@
-"""Turns arrays, lists and frames into named, typed columns."""
+"""A named column, typed as numbers or categories."""
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+import re
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mixcit import _core
+from mixcit import _core, _dtypes
+from mixcit._dtypes import Cells
+
+_FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Column:
     """Numbers as float64, or categories as uint64 keys. Missing cells hold any value."""
 
@@ -22,70 +25,137 @@ class Column:
     values: NDArray[Any]
     missing: NDArray[np.bool_] | None = None
     continuous: bool = False  # even with few distinct values
+    _built: _core.Column | None = field(default=None, init=False, repr=False)
 
     @property
     def is_categorical(self) -> bool:
-        return bool(self.values.dtype == np.uint64)
+        return self.values.dtype.kind == "u"
 
-    @cached_property
+    @property
     def core(self) -> _core.Column:
         """The column in the Rust core; it must have no missing cell."""
-        if self.is_categorical:
-            return _core.Column.categorical(self.values)
-        if not np.isfinite(self.values).all():
-            raise ValueError(f"column {self.name!r} holds an infinite value")
-        return _core.Column.numeric(self.values, self.continuous)
+        if self._built is None:
+            self._built = (
+                _core.Column.categorical(self.values)
+                if self.is_categorical
+                else _core.Column.numeric(self.values, self.continuous)
+            )
+        return self._built
 
     def complete(self, keep: NDArray[np.bool_]) -> Column:
         """The rows in `keep`, which must leave out the missing ones."""
         return replace(self, values=self.values[keep], missing=None)
 
-    def retyped(self, categorical: bool) -> Column:
-        if categorical and not self.is_categorical:
-            return replace(self, values=(self.values + 0.0).view(np.uint64))
-        if not categorical and self.is_categorical:
-            raise TypeError(f"column {self.name!r} does not hold numbers, so it is categorical")
-        return replace(self, continuous=not categorical)
+    def observed(self) -> Column:
+        """The cells that are not missing."""
+        return self if self.missing is None else self.complete(~self.missing)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, (self.name, self.values, self.missing, self.continuous)
 
 
-def split(table: Any, role: str) -> list[tuple[Hashable, Any]]:
-    """The raw columns of anything table-like, with their names."""
-    if isinstance(table, Mapping):
-        return list(table.items())
-    if hasattr(table, "column_names"):
-        return list(zip(table.column_names, table.columns, strict=True))
-    if hasattr(table, "columns"):
-        return [(name, table[name]) for name in table.columns]
-    if hasattr(table, "to_numpy"):
-        name = getattr(table, "name", None)
-        return [(role if name in (None, "") else name, table)]
-    array = np.asarray(table)
-    if array.ndim == 1:
-        return [(role, array)]
-    if array.ndim != 2:
-        raise ValueError(f"{role} must have one or two dimensions, not {array.ndim}")
-    return [(j if role == "data" else f"{role}{j}", array[:, j]) for j in range(array.shape[1])]
+def convert(
+    name: Hashable, raw: Any, categorical: bool | None = None, label: str | None = None
+) -> Column:
+    """Types one raw column. `categorical` overrides the inference; `label` starts each error."""
+    label = label or f"column {name!r}"
+    try:
+        cells = _dtypes.read(raw)
+        if categorical is False and cells.meaning not in ("number", "time"):
+            cells = _labels_as_numbers(raw, cells)
+        if categorical or cells.meaning not in ("number", "time"):
+            if categorical is None and cells.meaning != "label":
+                _question_labels(name, raw, cells, label)
+            return Column(name, *_keys(cells))
+        return Column(name, *_numbers(cells), categorical is False or cells.meaning == "time")
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{label} {error}") from None
 
 
-def convert(name: Hashable, raw: Any) -> Column:
-    if str(getattr(raw, "dtype", "")) == "category":
-        codes = np.asarray(raw.cat.codes if hasattr(raw, "cat") else raw.codes)
-        return Column(name, codes.astype(np.uint64), _any(codes < 0))
-    array = np.asarray(raw)
-    if array.dtype.kind in "mM":
-        return Column(name, array.astype(np.int64).astype(float), _any(np.isnat(array)), True)
-    if array.dtype.kind == "O" and all(
-        v is None or (isinstance(v, numbers.Real) and not isinstance(v, bool)) for v in array
-    ):
-        array = array.astype(float)
-    if array.dtype.kind in "fiu":
-        values = np.require(array, np.float64, "A")
-        return Column(name, values, _any(np.isnan(values)))
-    levels: dict[Hashable, int] = {}
-    keys = np.array([levels.setdefault(v, len(levels)) for v in array.tolist()], np.uint64)
-    absent = [key for level, key in levels.items() if level is None or level != level]
-    return Column(name, keys, _any(np.isin(keys, absent)))
+def _keys(cells: Cells) -> tuple[NDArray[np.uint64], NDArray[np.bool_] | None]:
+    if cells.values.dtype.kind != "f":
+        return _plain(cells.values, np.uint64), _gaps(cells.missing)
+    with np.errstate(invalid="ignore"):
+        values = cells.values.astype(np.float64) + 0.0  # makes -0.0 equal to 0.0
+    return values.view(np.uint64), _gaps(cells.missing, np.isnan(values))
 
 
-def _any(mask: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
-    return mask if mask.any() else None
+def _numbers(cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
+    values, missing = cells.values, _gaps(cells.missing)
+    if values.dtype.kind != "f":
+        return _exact_floats(values, missing), missing
+    if values.itemsize > 8:
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float64)
+    values = _plain(values, np.float64)
+    if not np.isfinite(values).all():
+        missing = _gaps(missing, np.isnan(values))
+        infinite = np.count_nonzero(np.isinf(values if missing is None else values[~missing]))
+        if infinite:
+            raise ValueError(f"has {count(int(infinite), 'infinite value')}")
+    return values, missing
+
+
+def _plain(values: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """Contiguous and aligned, with a copy only if need be."""
+    values = np.ascontiguousarray(values, dtype)
+    return values if values.flags.aligned else values.copy()
+
+
+def _exact_floats(integers: NDArray[Any], missing: NDArray[np.bool_] | None) -> NDArray[np.float64]:
+    """Takes off an offset that would leave too few bits for the differences."""
+    present = integers if missing is None else integers[~missing]
+    if integers.itemsize == 8 and len(present):
+        low = present.min()
+        if max(-int(low), int(present.max())) > 2**53:
+            integers = (integers - low).astype(np.uint64)
+    return integers.astype(np.float64)
+
+
+def _labels_as_numbers(raw: Any, cells: Cells) -> Cells:
+    """Booleans, numeric categories and numbers in text by value; ordered categories by position."""
+    objects = np.fromiter(_dtypes.as_objects(raw), object, len(cells.values))
+    if cells.missing is not None:
+        objects[cells.missing] = np.nan
+    try:
+        return Cells("number", objects.astype(np.float64))
+    except (TypeError, ValueError) as error:
+        codes = _dtypes.ordered_codes(raw)
+        if codes is None:
+            raise TypeError(f"cannot be continuous: {error}") from None
+        return Cells("number", codes, cells.missing)
+
+
+def _question_labels(name: Hashable, raw: Any, cells: Cells, label: str) -> None:
+    """One stray cell must not turn a column of numbers into categories in silence."""
+    advice = f"if they are categories, pass categorical=[{name!r}]"
+    if cells.meaning == "mixed":
+        objects = np.fromiter(_dtypes.as_objects(raw), object, len(cells.values))
+        present = objects if cells.missing is None else objects[~cells.missing]
+        examples = {type(cell): cell for cell in present[::-1]}
+        listing = " and ".join(map(repr, examples.values()))
+        raise TypeError(f"mixes values such as {listing}; {advice}")
+    if not any(map(_is_fraction, _dtypes.as_objects(raw, 5))):
+        return
+    if sum(map(_is_fraction, set(_dtypes.as_objects(raw, 200)))) > 10:
+        message = (
+            f"{label} holds numbers as text, which count as categories. Convert it or, {advice}"
+        )
+        warnings.warn(message, stacklevel=2)
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, str) and _FRACTION.fullmatch(cell) is not None
+
+
+def _gaps(*masks: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+    union = None
+    for mask in masks:
+        if mask is not None and mask.any():
+            union = mask if union is None else union | mask
+    return union
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

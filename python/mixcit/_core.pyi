@@ -19,6 +19,9 @@ class Column:
     @property
     def levels(self) -> int: ...
 
+def factorize_objects(cells: NDArray[np.object_]) -> tuple[NDArray[np.uint64], list[object]]: ...
+def factorize_records(cells: NDArray[np.uint8], width: int) -> NDArray[np.uint64]: ...
+
 # The p-value, statistic, effect size, rows, position of the strongest part, and each part's p-value.
 AdaptiveOutcome: TypeAlias = tuple[float, float, float, int, int | None, list[float]]
 _Columns: TypeAlias = Sequence[Column]

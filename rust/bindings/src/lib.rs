@@ -3,6 +3,7 @@
 mod coefficient;
 mod column;
 mod errors;
+mod factorize;
 mod published;
 mod runtime;
 
@@ -15,5 +16,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     column::register(module)?;
     published::register(module)?;
     coefficient::register(module)?;
+    factorize::register(module)?;
     Ok(())
 }
