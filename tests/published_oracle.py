@@ -84,8 +84,12 @@ def figures(x, y, z, k=None, order=None, bandwidth=1.0, overlap="edges"):
         if side.is_smoothed:
             pairs |= side.edges | side.edges.T if overlap == "edges" else side.balls
     diagonal = np.mean(centred**2)
-    variance = centred @ pairs[among_anchors] @ centred / len(scores)
-    variance = variance if variance > 1e-8 * diagonal else diagonal
+    products = centred * (pairs[among_anchors] @ centred)
+    if not coarse.is_smoothed:
+        is_small = coarse.edges.sum(axis=1)[anchors] < 3 * k
+        has_cancelled = peers @ products < 2 * peers @ centred**2
+        products = np.where(is_small & has_cancelled, 2 * centred**2, products)
+    variance = products.mean() if products.mean() > diagonal / 4 else diagonal
     statistic = scores.mean() * np.sqrt(len(scores) / variance)
     return found | {"variance": variance, "statistic": statistic}
 

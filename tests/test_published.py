@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-import published_oracle as oracle
 import pytest
 from scipy import stats
 
 import mixcit
+import published_oracle as oracle
 
 
 def draw(kinds, n=300, seed=0, effect=0.3):
@@ -48,7 +48,7 @@ def assert_agrees(columns, **options):
 
 CONTINUOUS = ["c|c|c", "c|d|cc", "c|c|ccc", "cc|cd|c", "h|h|h", "c|c|" + "c" * 20]
 DISCRETE_X = ["d|c|c", "d|d|cc", "m|c|c", "dd|cc|cd"]
-DISCRETE_Z = ["c|c|d", "c|d|d", "c|c|", "cd|c|d", "c|h|d", "c|ccd|d", "c|cd|dd"]
+DISCRETE_Z = ["c|c|d", "c|d|d", "c|c|", "cd|c|d", "c|h|d", "c|ccd|d", "c|cd|dd", "c|c|m"]
 MIXED_Z = ["c|c|cd", "cd|d|cdd", "c|c|cm"]
 DISCRETE = ["d|d|d", "d|c|d", "d|h|", "m|d|d", "d|cd|m", "dd|cc|d"]
 
@@ -100,14 +100,14 @@ def test_bootstrap_matches_the_dense_quadratic_form(kinds):
     assert run(*columns, resamples=draws).pvalue == pytest.approx(expected, abs=4 * error)
 
 
-def test_permutation_matches_shuffling_x_within_strata():
-    [x], y, [z] = draw("d|c|d", n=60, seed=3)
-    rng, observed, exceedances = np.random.default_rng(0), oracle.figures([x], y, [z])["delta"], []
+def test_permutation_matches_shuffling_y_within_strata():
+    x, [y], [z] = draw("d|c|d", n=60, seed=3)
+    rng, observed, exceedances = np.random.default_rng(0), oracle.figures(x, [y], [z])["delta"], []
     for _ in range(1500):
-        shuffled = x.copy()
+        shuffled = y.copy()
         for level in range(3):
-            shuffled[z == level] = rng.permutation(x[z == level])
-        exceedances.append(oracle.figures([shuffled], y, [z])["delta"] >= observed)
-    found = run([x], y, [z], calibration="permutation", resamples=9999)
+            shuffled[z == level] = rng.permutation(y[z == level])
+        exceedances.append(oracle.figures(x, [shuffled], [z])["delta"] >= observed)
+    found = run(x, [y], [z], calibration="permutation", resamples=9999)
     assert found.details["calibration"] == "permutation"
     assert found.pvalue == pytest.approx(np.mean(exceedances), abs=0.05)

@@ -18,8 +18,8 @@ class Published:
     """Options of the published MixCIT test, to pass to `ci_test` as ``method=``.
 
     The statistic is the mean over rows of a_F - a_C: the kernel similarity of a row's y to that of
-    its neighbours in (z, x), less the same for its neighbours in z. Each is the intercept of a local
-    polynomial fit. ``method="published"`` means these defaults.
+    its neighbours in (z, x), less the same for its neighbours in z. Each is the intercept of a
+    local polynomial fit. ``method="published"`` means these defaults.
 
     Parameters
     ----------
@@ -36,7 +36,7 @@ class Published:
         graph, or ``"balls"`` for all pairs within twice the sum of their neighbourhoods' radii.
     calibration
         ``"asymptotic"`` for a normal p-value, or a multiplier bootstrap where z and x are discrete.
-        ``"permutation"`` shuffles x among rows that are alike in z.
+        ``"permutation"`` shuffles y among rows that are alike in z.
     resamples
         The number of bootstrap draws or shuffles.
 

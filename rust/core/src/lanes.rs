@@ -75,3 +75,10 @@ impl SubAssign for Lanes {
         *self = *self - other;
     }
 }
+
+/// Call this in a loop over [`Lanes`] whose steps are independent. The compiler would otherwise
+/// vectorise across the steps, with gathers and scatters, which is ten times slower.
+#[inline(always)]
+pub fn keep_steps_apart() {
+    std::hint::black_box(());
+}

@@ -10,7 +10,7 @@ use rand_distr::{ChiSquared, StandardNormal};
 
 use super::Stream;
 use crate::kernel::{Features, Kernel};
-use crate::lanes::{LANES, Lanes};
+use crate::lanes::{LANES, Lanes, keep_steps_apart};
 use crate::parallel;
 use crate::random::Rng;
 use crate::table::{Column, Strata};
@@ -212,12 +212,14 @@ simd! {
                 *plain += sum;
                 *shifted += sum * Lanes::splat(atom.shift);
                 for ([run, ..], &feature) in sums.iter_mut().zip(form.features.of(index)) {
-                    *run += sum * Lanes::splat(feature);
+                    keep_steps_apart();
+*run += sum * Lanes::splat(feature);
                 }
                 if atom.ends_run {
                     let fine_weight = stratum.fine_weights[atom.cell as usize];
                     for [run, anchors, level] in &mut sums {
-                        let run = std::mem::take(run);
+                        keep_steps_apart();
+let run = std::mem::take(run);
                         total += run * run * Lanes::splat(fine_weight);
                         *anchors += run * Lanes::splat(f64::from(fine_weight > 0.0));
                         *level += run;
@@ -225,7 +227,8 @@ simd! {
                 }
                 if atom.ends_level {
                     for [_, anchors, level] in &mut sums {
-                        total -= std::mem::take(anchors) * std::mem::take(level) * coarse_weight;
+                        keep_steps_apart();
+total -= std::mem::take(anchors) * std::mem::take(level) * coarse_weight;
                     }
                 }
             }

@@ -5,7 +5,9 @@
 
 mod bootstrap;
 mod permutation;
+mod scores;
 mod smoothing;
+mod space;
 mod variance;
 
 use rand::seq::SliceRandom;
@@ -16,7 +18,9 @@ use crate::kernel::Kernel;
 use crate::neighbors::Distance;
 use crate::table::{Column, Question, SharedColumn, Strata};
 use crate::{Error, Result, parallel, random, tails};
-use smoothing::{Smoothed, Smoother, Space};
+use scores::Scores;
+use smoothing::Smoother;
+use space::Space;
 
 const MIN_DEFAULT_K: usize = 5;
 /// A difference of mean similarities below this is rounding error.
@@ -31,7 +35,7 @@ pub struct Options {
     /// The kernel's bandwidth as a multiple of the median distance.
     pub bandwidth: f64,
     pub overlap: Overlap,
-    /// Calibrate by shuffling x, not by the statistic's limit.
+    /// Calibrate by shuffling y, not by the statistic's limit.
     pub permute: bool,
     pub resamples: usize,
 }
@@ -94,45 +98,52 @@ pub fn test(
     };
     let rows = question.rows();
     let [x, y, z] = shuffled(&question, seed);
-    let (kernel, (x, coarse)) = parallel::join(
+    let (discrete, continuous): (Vec<_>, Vec<_>) =
+        z.iter().chain(&x).partition(|c| c.is_discrete());
+    let coordinates = parallel::each(continuous, Column::standardised);
+    let z_axes = z.iter().filter(|column| !column.is_discrete()).count();
+    let space = |discrete: &[&Column], axes| {
+        Space::new(
+            Strata::of(discrete.iter().copied(), rows),
+            &coordinates[..axes],
+        )
+    };
+    let (kernel, (fine, coarse)) = parallel::join(
         || Kernel::new(&y, options.bandwidth),
-        || parallel::join(|| Space::of(&x, rows), || Space::of(&z, rows)),
+        || {
+            parallel::join(
+                || space(&discrete, coordinates.len()),
+                || space(&discrete[..z.len() - z_axes], z_axes),
+            )
+        },
     );
-    let fine = coarse.joined_with(&x);
+    if fine.strata.len() == rows {
+        return Ok(None);
+    }
     let smoother = Smoother {
         kernel: &kernel,
         k: options
             .k
             .unwrap_or(((rows as f64).sqrt().round() as usize).max(MIN_DEFAULT_K)),
-        order: options.order.unwrap_or(fine.dimensions()),
+        order: options.order.unwrap_or(coordinates.len()),
     };
-    let (fine, coarse) = parallel::join(|| smoother.smooth(fine), || smoother.smooth(coarse));
-    let Some(scores) = Scores::new(&fine, &coarse) else {
-        return Ok(None);
-    };
+    let scores = Scores::new(&smoother, &fine, &coarse);
 
     let (delta, anchors) = (scores.delta(), scores.anchors.len());
     let total = anchors as f64 * delta;
     let resampled = |exceedances: usize| (1 + exceedances) as f64 / (1 + options.resamples) as f64;
     let (pvalue, statistic, calibration) = if options.permute {
-        let exceedances =
-            permutation::exceedances(&smoother, &x, &coarse, delta, options.resamples, seed);
+        let exceedances = permutation::exceedances(&smoother, &scores, options.resamples, seed);
         (resampled(exceedances), total, Calibration::Permutation)
     } else if fine.tree.is_none() {
-        let form = bootstrap::QuadraticForm::new(
-            &y,
-            &kernel,
-            &fine.space.strata,
-            &coarse.space.strata,
-            seed,
-        );
+        let form = bootstrap::QuadraticForm::new(&y, &kernel, &fine.strata, &coarse.strata, seed);
         (
             resampled(form.exceedances(options.resamples, seed)),
             total,
             Calibration::Bootstrap,
         )
     } else {
-        let variance = variance::of_scores(&scores, options.overlap);
+        let variance = variance::of_scores(&scores, options.overlap, smoother.k);
         let (pvalue, statistic) = if variance > ROUNDING * ROUNDING {
             let statistic = total / (anchors as f64 * variance).sqrt();
             (tails::normal(statistic), statistic)
@@ -141,7 +152,7 @@ pub fn test(
         };
         (pvalue, statistic, Calibration::Normal { variance })
     };
-    let room = 1.0 - scores.mean(|row| coarse.local[row].intercept);
+    let room = 1.0 - scores.mean(|row| scores.coarse.local[row].intercept);
     Ok(Some(Outcome {
         pvalue,
         statistic,
@@ -151,7 +162,7 @@ pub fn test(
             0.0
         },
         delta,
-        raw_delta: scores.mean(|row| fine.local[row].mean - coarse.local[row].mean),
+        raw_delta: scores.mean(|row| scores.fine.local[row].mean - scores.coarse.local[row].mean),
         anchors,
         k: smoother.k,
         order: smoother.order,
@@ -165,36 +176,4 @@ fn shuffled(question: &Question, seed: u64) -> [Vec<Column>; 3] {
     rows.shuffle(&mut Stream::TieBreaks.rng(seed, 0));
     let mut columns = parallel::each(question.columns(), |column| column.take(&rows)).into_iter();
     [&question.x, &question.y, &question.z].map(|role| columns.by_ref().take(role.len()).collect())
-}
-
-/// The fine estimate less the coarse one, at the rows that have both.
-struct Scores<'a> {
-    fine: &'a Smoothed,
-    coarse: &'a Smoothed,
-    anchors: Vec<usize>,
-}
-
-impl<'a> Scores<'a> {
-    fn new(fine: &'a Smoothed, coarse: &'a Smoothed) -> Option<Self> {
-        let Strata { codes, counts } = &fine.space.strata;
-        let anchors =
-            Vec::from_iter((0..codes.len()).filter(|&row| counts[codes[row] as usize] > 1));
-        (!anchors.is_empty()).then_some(Self {
-            fine,
-            coarse,
-            anchors,
-        })
-    }
-
-    fn at(&self, row: usize) -> f64 {
-        self.fine.local[row].intercept - self.coarse.local[row].intercept
-    }
-
-    fn delta(&self) -> f64 {
-        self.mean(|row| self.at(row))
-    }
-
-    fn mean(&self, value: impl Fn(usize) -> f64) -> f64 {
-        self.anchors.iter().map(|&row| value(row)).sum::<f64>() / self.anchors.len() as f64
-    }
 }

@@ -1,73 +1,11 @@
 //! How alike each anchor's response is to those of its neighbours, on one side of the statistic.
 
-use std::sync::Arc;
-
-use crate::kernel::{Kernel, take};
+use super::space::Space;
+use crate::kernel::Kernel;
 use crate::lanes::{LANES, Lanes};
 use crate::local_polynomial::{Basis, Fit, STEP, supported_order};
 use crate::neighbors::{Distance, LEAF_SIZE, Neighborhood, Search, Tree, map_leaves};
 use crate::parallel;
-use crate::table::{Column, Strata};
-
-/// Where neighbours are sought: within a stratum, by distance on the standardised coordinates.
-pub struct Space {
-    pub strata: Strata,
-    coordinates: Vec<Arc<Vec<f64>>>,
-}
-
-impl Space {
-    pub fn of(columns: &[Column], rows: usize) -> Self {
-        let (discrete, continuous): (Vec<_>, Vec<_>) =
-            columns.iter().partition(|c| c.is_discrete());
-        Self {
-            strata: Strata::of(discrete, rows),
-            coordinates: parallel::each(continuous, |column| Arc::new(column.standardised())),
-        }
-    }
-
-    /// Both spaces at once. This one's coordinates come first.
-    pub fn joined_with(&self, other: &Self) -> Self {
-        Self {
-            strata: Strata::crossing([&self.strata, &other.strata], self.rows()),
-            coordinates: [self.coordinates.as_slice(), &other.coordinates].concat(),
-        }
-    }
-
-    /// The same space with its rows in the given order.
-    pub fn permuted(&self, rows: &[u32]) -> Self {
-        Self {
-            strata: Strata {
-                codes: take(&self.strata.codes, rows),
-                counts: self.strata.counts.clone(),
-            },
-            coordinates: self
-                .coordinates
-                .iter()
-                .map(|axis| Arc::new(take(axis, rows)))
-                .collect(),
-        }
-    }
-
-    pub fn rows(&self) -> usize {
-        self.strata.codes.len()
-    }
-
-    pub fn dimensions(&self) -> usize {
-        self.coordinates.len()
-    }
-
-    /// One tree a stratum, unless there are no coordinates.
-    pub fn tree(&self, leaf_size: usize) -> Option<Tree> {
-        (self.dimensions() > 0).then(|| {
-            let columns = Vec::from_iter(self.coordinates.iter().map(|axis| axis.as_slice()));
-            let (rows, starts) = (self.strata.rows_by_group(), self.strata.starts());
-            let groups = starts
-                .windows(2)
-                .map(|ends| &rows[ends[0] as usize..ends[1] as usize]);
-            Tree::grouped(&columns, groups, leaf_size)
-        })
-    }
-}
 
 /// What an anchor's neighbours say about it. All zero for an anchor that has none.
 #[derive(Clone, Copy, Default)]
@@ -78,10 +16,9 @@ pub struct Local {
     pub radius: Distance,
 }
 
-pub struct Smoothed {
-    pub space: Space,
-    /// `None` where the neighbours are the whole stratum.
-    pub tree: Option<Tree>,
+/// One side of the statistic.
+pub struct Smoothed<'a> {
+    pub space: &'a Space<'a>,
     /// In row order.
     pub local: Vec<Local>,
 }
@@ -93,9 +30,8 @@ pub struct Smoother<'a> {
 }
 
 impl Smoother<'_> {
-    pub fn smooth(&self, space: Space) -> Smoothed {
-        let tree = space.tree(LEAF_SIZE);
-        let local = match &tree {
+    pub fn smooth<'a>(&self, space: &'a Space) -> Smoothed<'a> {
+        let local = match &space.tree {
             Some(tree) => self.fit_all(tree),
             None => {
                 let means = self.kernel.stratum_means(&space.strata).into_iter();
@@ -108,7 +44,7 @@ impl Smoother<'_> {
                     .collect()
             }
         };
-        Smoothed { space, tree, local }
+        Smoothed { space, local }
     }
 
     fn fit_all(&self, tree: &Tree) -> Vec<Local> {

@@ -3,14 +3,22 @@
 //! The neighbour lists would not fit in memory, and are not needed: whether two anchors overlap
 //! follows from their distance and their radii. So each tree is walked once more.
 
+use super::ROUNDING;
+use super::scores::Scores;
 use super::smoothing::Smoothed;
-use super::{ROUNDING, Scores};
 use crate::kernel::take;
 use crate::neighbors::{BLOCK, BLOCKS, Distance, Scan, Tree, map_leaves};
 use crate::parallel;
 
 /// The constant c of the paper's equation 22.
 const BALL_FACTOR: f64 = 2.0;
+/// In a stratum of at most this many times k rows most pairs overlap, so scores centred on its mean
+/// cancel and leave almost no variance. Such a stratum counts for at least twice its sum of squares,
+/// since a pair of mutual neighbours puts the same similarity into two scores.
+const SMALL_STRATUM: usize = 3;
+/// The sum of products can fall to zero or below by chance, which would make any score significant.
+/// Below this share of the sum of squares, that sum is used in its place.
+const LEAST_SHARE: f64 = 0.25;
 
 /// Which pairs of anchors count as overlapping, on either side of the statistic.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,23 +29,39 @@ pub enum Overlap {
     Balls,
 }
 
-/// The variance of `sqrt(anchors) * delta`.
-pub fn of_scores(scores: &Scores, overlap: Overlap) -> f64 {
-    let centred = centred(scores);
-    let diagonal = scores.mean(|row| centred[row] * centred[row]);
+/// The variance of `sqrt(anchors) * delta`, for neighbourhoods of `k` rows.
+pub fn of_scores(scores: &Scores, overlap: Overlap, k: usize) -> f64 {
+    let (fine, coarse, centred) = (&scores.fine, &scores.coarse, centred(scores));
+    let strata = &coarse.space.strata;
+    let mut squares = vec![0.0; strata.len()];
+    for (&stratum, score) in strata.codes.iter().zip(&centred) {
+        squares[stratum as usize] += score * score;
+    }
+    let anchors = scores.anchors.len() as f64;
+    let diagonal = squares.iter().sum::<f64>() / anchors;
     if diagonal <= ROUNDING * ROUNDING {
         // Equal scores show no spread, but their size still bounds it.
         return scores.mean(|row| scores.at(row).powi(2));
     }
-    let (fine, coarse) = (scores.fine, scores.coarse);
-    let sum = |side, counted| match overlap {
-        Overlap::Edges => sum_of_products::<false>(side, counted, &centred),
-        Overlap::Balls => sum_of_products::<true>(side, counted, &centred),
+
+    let sums = |side, counted| match overlap {
+        Overlap::Edges => sums_of_products::<false>(side, counted, &centred),
+        Overlap::Balls => sums_of_products::<true>(side, counted, &centred),
     };
-    let (fine_only, coarse) = parallel::join(|| sum(fine, Some(coarse)), || sum(coarse, None));
-    let variance = (fine_only + coarse) / scores.anchors.len() as f64;
-    // Where all pairs overlap, centred scores sum to zero but for rounding.
-    if variance > 1e-8 * diagonal {
+    let (fine_only, both) = parallel::join(|| sums(fine, Some(coarse)), || sums(coarse, None));
+    let mut products = vec![0.0; strata.len()];
+    for (row, sum) in fine_only.into_iter().chain(both) {
+        products[strata.codes[row as usize] as usize] += sum;
+    }
+    if coarse.space.tree.is_none() {
+        for ((sum, squares), &rows) in products.iter_mut().zip(squares).zip(&strata.counts) {
+            if rows as usize <= SMALL_STRATUM * k {
+                *sum = sum.max(2.0 * squares);
+            }
+        }
+    }
+    let variance = products.iter().sum::<f64>() / anchors;
+    if variance > LEAST_SHARE * diagonal {
         variance
     } else {
         diagonal
@@ -48,22 +72,22 @@ pub fn of_scores(scores: &Scores, overlap: Overlap) -> f64 {
 ///
 /// Where the coarse neighbours are a whole stratum, the mean is that stratum's.
 fn centred(scores: &Scores) -> Vec<f64> {
-    let coarse = scores.coarse;
+    let coarse = &scores.coarse;
     let strata = &coarse.space.strata;
     let group = |row: usize| {
-        if coarse.tree.is_some() {
+        if coarse.space.tree.is_some() {
             0
         } else {
             strata.codes[row] as usize
         }
     };
     let mut totals = vec![(0.0, 0.0); strata.len()];
-    for &row in &scores.anchors {
+    for row in scores.anchors.iter().map(|&row| row as usize) {
         let (sum, count) = &mut totals[group(row)];
         (*sum, *count) = (*sum + scores.at(row), *count + 1.0);
     }
     let mut centred = vec![0.0; strata.codes.len()];
-    for &row in &scores.anchors {
+    for row in scores.anchors.iter().map(|&row| row as usize) {
         let (sum, count) = totals[group(row)];
         centred[row] = scores.at(row) - sum / count;
     }
@@ -81,31 +105,34 @@ struct Walk<'a> {
 }
 
 /// The sum over ordered pairs that overlap on `side` but not on `counted`, a row with itself too.
-fn sum_of_products<const BALLS: bool>(
+/// It comes in parts that each lie within a stratum, with a row of that stratum.
+fn sums_of_products<const BALLS: bool>(
     side: &Smoothed,
     counted: Option<&Smoothed>,
     scores: &[f64],
-) -> f64 {
-    let Some(tree) = &side.tree else { return 0.0 };
+) -> Vec<(u32, f64)> {
+    let Some(tree) = &side.space.tree else {
+        return Vec::new();
+    };
     let rows = tree.rows();
     let radii =
         |side: &Smoothed| parallel::tabulate(rows.len(), |at| side.local[rows[at] as usize].radius);
-    let counted = counted.filter(|counted| counted.tree.is_some());
+    let counted = counted.filter(|counted| counted.space.tree.is_some());
     let walk = Walk {
         tree,
         scores: take(scores, rows),
         radii: radii(side),
-        counted_axes: counted.map_or(0, |counted| counted.space.dimensions()),
+        counted_axes: counted.map_or(0, |counted| counted.space.coordinates.len()),
         counted_radii: counted.map_or(Vec::new(), radii),
     };
-    let sums = map_leaves(tree, |leaves| {
+    map_leaves(tree, |leaves| {
         let mut scan = Scan::new(tree);
-        leaves
-            .iter()
-            .map(|&leaf| leaf_sum::<BALLS>(&walk, &mut scan, leaf))
-            .collect()
-    });
-    sums.iter().sum()
+        let part = |&leaf: &usize| {
+            let row = rows[tree.nodes()[leaf].positions().start];
+            (row, leaf_sum::<BALLS>(&walk, &mut scan, leaf))
+        };
+        leaves.iter().map(part).collect()
+    })
 }
 
 /// The distance up to which anchors with these radii overlap.
