@@ -12,9 +12,8 @@ from mixcit import _core
 from mixcit._columns import Column, convert, count
 from mixcit._containers import check_aligned, check_width, split
 from mixcit._limits import MIN_ROWS
-from mixcit._table import Categorical, Names, Table
-
-__all__ = ["Categorical", "NanPolicy", "cores", "identifier_error", "resolve"]
+from mixcit._table import Categorical as Categorical
+from mixcit._table import Names, Table
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
 
@@ -118,7 +117,7 @@ def cores(columns: Sequence[Column]) -> list[_core.Column]:
     return [column.core for column in columns]
 
 
-def identifier_error(error: _core.IdentifierError, z: Sequence[Column]) -> ValueError:
+def identifier_error(error: _core.IdentifierError, z: Sequence[Column]) -> NothingToCompare:
     """The core's refusal, with the column's name in place of its position."""
     cause, position = error.args
     return NothingToCompare(f"{describe('z', z[position].name)} has {cause}")

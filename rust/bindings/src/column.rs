@@ -54,6 +54,11 @@ impl Column {
     fn levels(&self) -> usize {
         self.0.levels()
     }
+
+    #[getter]
+    fn is_identifier(&self) -> bool {
+        table::refuse_identifiers(std::slice::from_ref(&self.0)).is_err()
+    }
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

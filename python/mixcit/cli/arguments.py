@@ -1,0 +1,111 @@
+"""The command's options."""
+
+import argparse
+from typing import Any, NoReturn
+
+from mixcit import __version__
+
+DEFAULT_DEPTH = 3
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = _Parser(prog="mixcit", description="Dependence between the columns of a mixed table.")
+    main.add_argument("--version", action="version", version=f"mixcit {__version__}")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=summary)
+        own.add_argument(
+            "file", metavar="FILE", help="delimited text, Parquet or Feather; - is stdin"
+        )
+        return own
+
+    test = command("test", "Test whether x is independent of y given z.")
+    coefficient = command("coefficient", "Measure how nearly y is a function of x, beyond z.")
+    select = command("select", "Choose the columns that predict y, by forward selection.")
+    discover = command("discover", "Search for a causal graph with causal-learn's PC.")
+
+    for own in (test, coefficient):
+        _columns(own, "-x", "one side", required=True)
+        _columns(own, "-y", "the other side", required=True)
+        _columns(own, "-z", "the columns to condition on")
+    _columns(select, "-y", "the columns to predict", required=True)
+    _columns(select, "-x", "the candidates (default: all others)")
+    select.add_argument("--max-features", type=int, metavar="N", help="stop after this many")
+    _columns(discover, "--columns", "the columns to search (default: all)")
+    discover.add_argument(
+        "--alpha", type=_probability, default=0.01, help="the level of each test (default: 0.01)"
+    )
+    discover.add_argument(
+        "--depth",
+        type=_count,
+        default=DEFAULT_DEPTH,
+        metavar="N",
+        help=f"the most columns to condition on (default: {DEFAULT_DEPTH})",
+    )
+    for own in (select, discover):
+        _columns(own, "--exclude", "columns to leave out")
+    for own in (test, discover):
+        own.add_argument("--method", choices=["adaptive", "published"], default="adaptive")
+    for own in (coefficient, select):
+        own.add_argument("-k", type=int, default=1, help="neighbours to average over (default: 1)")
+    for own, picture in [(test, "residuals"), (select, "selection path"), (discover, "graph")]:
+        own.add_argument("--plot", metavar="PATH", help=f"draw the {picture} (.svg, .png or .pdf)")
+    for own in (test, coefficient, select, discover):
+        _shared(own)
+    return main
+
+
+def _columns(parser: Any, flag: str, summary: str, required: bool = False) -> None:
+    parser.add_argument(
+        flag, nargs="+", action="extend", default=[], metavar="COL", required=required, help=summary
+    )
+
+
+def _shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+    parser.add_argument("--seed", type=_count, default=0, help="for ties and resampling")
+    parser.add_argument("--workers", type=int, metavar="N", help="threads (default: all cores)")
+    group = parser.add_argument_group("reading the file")
+    _columns(group, "--categorical", "columns to treat as categories, as written")
+    _columns(group, "--continuous", "numeric columns not to match exactly")
+    group.add_argument(
+        "--missing",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TEXT",
+        help="more marks of a missing cell, beside blank, NA, ? and *",
+    )
+    group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help=r"such as ';' or '\t'")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    group.add_argument("--header", type=_count, metavar="LINE", help="its line, or 0 for none")
+    group.add_argument("--encoding", default="utf-8", metavar="NAME", help="(default: utf-8)")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+def _probability(text: str) -> float:
+    try:
+        if 0 < float(text) < 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number between 0 and 1")
+
+
+def _delimiter(text: str) -> str:
+    text = "\t" if text in (r"\t", "tab") else text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one ASCII character")
+    return text

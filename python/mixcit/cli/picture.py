@@ -1,0 +1,36 @@
+"""The file that --plot names."""
+
+from pathlib import Path
+
+
+class Picture:
+    """Checks the path at once, so that a long run does not end in a refusal."""
+
+    def __init__(self, path: str) -> None:
+        from mixcit import plots
+
+        self.plots = plots
+        self._path = Path(path)
+        if self._path.suffix.lower() not in (".svg", ".png", ".pdf"):
+            raise ValueError(f"--plot: {path} must end in .svg, .png or .pdf")
+        if not self._path.parent.is_dir():
+            raise ValueError(f"--plot: there is no folder {self._path.parent}")
+        from matplotlib.figure import Figure
+
+        self._figure = Figure(layout="constrained")
+        self.axes = self._figure.subplots()
+
+    def resize(self, width: float, height: float) -> None:
+        self._figure.set_size_inches(width, height)
+
+    def save(self) -> str:
+        """Returns a note for the report."""
+        from matplotlib import rc_context
+
+        # Names stay searchable text, and one graph always gives the same bytes.
+        undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "mixcit"}):
+            self._figure.savefig(
+                self._path, dpi=150, metadata=undated.get(self._path.suffix.lower())
+            )
+        return f"Wrote {self._path}."
