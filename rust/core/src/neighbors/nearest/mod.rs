@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU32;
 use self::packet::Origin;
 use self::sites::Sites;
 use self::space::Space;
-use self::ties::{Candidate, Linker, WIDEST_TIE};
+use self::ties::{Candidate, Pass, WIDEST_TIE};
 use super::Tree;
 use crate::parallel;
 use crate::sort::argsort;
@@ -42,16 +42,17 @@ impl Graph {
         let neighbors = Vec::from_iter((0..rows * k).map(|_| AtomicU32::new(0)));
         let link_within = |strata: &Strata, pending: Option<&[bool]>| {
             let sites = Sites::new(&space, strata);
-            let linker = Linker {
-                space: &space,
-                sites: &sites,
-                pending,
-                k,
-                seed,
-                neighbors: &neighbors,
-                chosen: Vec::new(),
-            };
-            link(&linker, strata);
+            link(
+                &Pass {
+                    space: &space,
+                    sites: &sites,
+                    pending,
+                    k,
+                    seed,
+                    neighbors: &neighbors,
+                },
+                strata,
+            );
         };
 
         let is_matched =
@@ -105,37 +106,38 @@ impl Graph {
 }
 
 /// Links each pending row to the nearest rows of its own stratum.
-fn link(linker: &Linker, strata: &Strata) {
-    let (rows, axes) = (strata.codes.len(), &linker.space.axes);
-    if let Sites::Shared { .. } = linker.sites {
-        parallel::ranges(rows, LINEAR_TASK, |rows| {
-            let mut linker = linker.clone();
-            rows.for_each(|row| linker.link_on_site(row as u32));
+fn link(pass: &Pass, strata: &Strata) {
+    let (rows, axes) = (strata.codes.len(), &pass.space.axes);
+    if let Sites::Shared { starts, rows, .. } = pass.sites {
+        parallel::ranges(rows.len(), LINEAR_TASK, |positions| {
+            pass.task(|linker| {
+                for (position, site) in locate(starts, positions) {
+                    let span = span(starts, site);
+                    linker.link_on_site(&rows[span.clone()], position - span.start);
+                }
+            });
         });
     }
     if axes.is_empty() {
         return;
     }
-    let mut leaders = linker.sites.leaders(rows);
-    if linker.pending.is_some() || leaders.len() < rows {
+    let mut leaders = pass.sites.leaders(rows);
+    if pass.pending.is_some() || leaders.len() < rows {
         let mut is_searched = vec![false; strata.len()];
-        for &leader in leaders
-            .iter()
-            .filter(|&&leader| linker.needs_search(leader))
-        {
+        for &leader in leaders.iter().filter(|&&leader| pass.needs_search(leader)) {
             is_searched[strata.codes[leader as usize] as usize] = true;
         }
         leaders.retain(|&leader| is_searched[strata.codes[leader as usize] as usize]);
     }
     match &axes[..] {
         [axis] if leaders.len() == rows => {
-            link_along_line(linker, axis, &Groups::new(argsort(axis), strata))
+            link_along_line(pass, axis, &Groups::new(argsort(axis), strata))
         }
         [axis] => {
             let order = argsort(&gather(axis, &leaders));
-            link_along_line(linker, axis, &Groups::new(gather(&leaders, &order), strata));
+            link_along_line(pass, axis, &Groups::new(gather(&leaders, &order), strata));
         }
-        _ => link_through_tree(linker, &Groups::new(leaders, strata)),
+        _ => link_through_tree(pass, &Groups::new(leaders, strata)),
     }
 }
 
@@ -146,116 +148,110 @@ fn gather<T: Copy + Default + Send + Sync>(values: &[T], indices: &[u32]) -> Vec
 /// Rows stratum by stratum, otherwise in the order given.
 struct Groups {
     rows: Vec<u32>,
-    /// The positions in `rows` of each stratum that has any.
-    spans: Vec<Range<usize>>,
+    /// Where each stratum that has any rows starts, and then the number of rows.
+    starts: Vec<u32>,
 }
 
 impl Groups {
     fn new(rows: Vec<u32>, strata: &Strata) -> Self {
-        let (counts, rows) = if strata.len() == 1 {
-            (vec![rows.len() as u32], rows)
-        } else {
-            let groups = Strata::from_codes(gather(&strata.codes, &rows), strata.len());
-            let rows = gather(&rows, &groups.rows_by_group());
-            (groups.counts, rows)
-        };
-        let spans = counts
-            .iter()
-            .filter(|&&count| count > 0)
-            .scan(0, |end, &count| {
-                *end += count as usize;
-                Some(*end - count as usize..*end)
-            });
+        if strata.len() == 1 {
+            return Self {
+                starts: vec![0, rows.len() as u32],
+                rows,
+            };
+        }
+        let groups = Strata::from_codes(gather(&strata.codes, &rows), strata.len());
+        let mut starts = groups.starts();
+        starts.dedup();
         Self {
-            spans: spans.collect(),
-            rows,
+            rows: gather(&rows, &groups.rows_by_group()),
+            starts,
         }
     }
+}
 
-    /// The group that holds `position`.
-    fn at(&self, position: usize) -> usize {
-        self.spans.partition_point(|span| span.end <= position)
-    }
+/// The positions of one of the groups that begin at `starts`.
+#[inline(always)]
+fn span(starts: &[u32], group: usize) -> Range<usize> {
+    starts[group] as usize..starts[group + 1] as usize
+}
 
-    /// Each of `positions` with its group.
-    fn locate(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-        let mut group = self.at(positions.start);
-        positions.map(move |position| {
-            group += usize::from(position == self.spans[group].end);
-            (position, group)
-        })
-    }
+fn group_at(starts: &[u32], position: usize) -> usize {
+    starts.partition_point(|&start| start as usize <= position) - 1
+}
+
+/// Each of `positions` with its group.
+#[inline(always)]
+fn locate(starts: &[u32], positions: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    let mut group = group_at(starts, positions.start);
+    positions.map(move |position| {
+        group += usize::from(position == starts[group + 1] as usize);
+        (position, group)
+    })
 }
 
 /// With one axis and each group sorted along it, a site's neighbours lie on either side of it.
-fn link_along_line(linker: &Linker, axis: &[f64], groups: &Groups) {
-    let values = gather(axis, &groups.rows);
-    parallel::ranges(values.len(), LINEAR_TASK, |positions| {
-        let (mut linker, mut candidates) = (linker.clone(), Vec::new());
-        for (own, group) in groups.locate(positions) {
-            if !linker.needs_search(groups.rows[own]) {
-                continue;
+fn link_along_line(pass: &Pass, axis: &[f64], Groups { rows, starts }: &Groups) {
+    let values = gather(axis, rows);
+    let find = |own: usize, span: Range<usize>, candidates: &mut Vec<Candidate>| {
+        let distance = |other: usize| match span.contains(&other) {
+            true => (values[other] - values[own]).abs(),
+            false => f64::INFINITY,
+        };
+        let (mut left, mut right, mut reach) = (own.wrapping_sub(1), own + 1, f64::MAX);
+        candidates.clear();
+        loop {
+            let (to_left, to_right) = (distance(left), distance(right));
+            let (is_left, distance) = (usize::from(to_left < to_right), to_left.min(to_right));
+            if distance > reach {
+                return;
             }
-            let span = &groups.spans[group];
-            let distance = |other: usize| match span.contains(&other) {
-                true => (values[other] - values[own]).abs(),
-                false => f64::INFINITY,
-            };
-            let (mut left, mut right, mut reach) = (own.wrapping_sub(1), own + 1, f64::MAX);
-            candidates.clear();
-            loop {
-                let (to_left, to_right) = (distance(left), distance(right));
-                let is_left = to_left < to_right;
-                let (other, distance) =
-                    std::hint::select_unpredictable(is_left, (left, to_left), (right, to_right));
-                if distance > reach {
-                    break;
-                }
-                candidates.push(Candidate {
-                    distance,
-                    row: groups.rows[other],
-                });
-                if candidates.len() == linker.k {
-                    reach = distance * (1.0 + WIDEST_TIE);
-                }
-                (left, right) = (
-                    left.wrapping_sub(usize::from(is_left)),
-                    right + usize::from(!is_left),
-                );
+            // The side is a coin toss, so it indexes rather than branches.
+            candidates.push(Candidate {
+                distance,
+                row: rows[[right, left][is_left]],
+            });
+            if candidates.len() == pass.k {
+                reach = distance * (1.0 + WIDEST_TIE);
             }
-            linker.link(groups.rows[own], &mut candidates);
+            (left, right) = (left.wrapping_sub(is_left), right + 1 - is_left);
         }
+    };
+    parallel::ranges(rows.len(), LINEAR_TASK, |positions| {
+        pass.task(|linker| {
+            let mut candidates = Vec::new();
+            for (own, group) in locate(starts, positions) {
+                if pass.needs_search(rows[own]) {
+                    find(own, span(starts, group), &mut candidates);
+                    linker.link(rows[own], &mut candidates);
+                }
+            }
+        });
     });
 }
 
-fn link_through_tree(linker: &Linker, groups: &Groups) {
-    let axes = Vec::from_iter(linker.space.axes.iter().map(Vec::as_slice));
+fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
+    let axes = Vec::from_iter(pass.space.axes.iter().map(Vec::as_slice));
     // The more axes, the less a box prunes, and the less it is worth testing one.
-    let leaf_size = packet::MAX_LANES << (axes.len() / 5).min(3);
-    let tree = Tree::grouped(
-        &axes,
-        groups.spans.iter().map(|span| &groups.rows[span.clone()]),
-        leaf_size,
-    );
+    let leaf_size = packet::MAX_LANES << (axes.len() / 5).min(2);
+    let groups = (0..starts.len() - 1).map(|group| &rows[span(starts, group)]);
+    let tree = Tree::grouped(&axes, groups, leaf_size);
     // Tasks start where leaves do, so that a packet's points are as close together as can be.
-    let aligned = |position: usize| match groups.spans.get(groups.at(position)) {
-        Some(span) => position - (position - span.start) % packet::MAX_LANES,
-        None => position,
+    let aligned = |position: usize| {
+        position - (position - starts[group_at(starts, position)] as usize) % packet::MAX_LANES
     };
-    parallel::ranges(groups.rows.len(), TREE_TASK, |positions| {
-        let origins = groups
-            .locate(aligned(positions.start)..aligned(positions.end))
-            .filter(|&(position, _)| linker.needs_search(tree.rows()[position]))
+    parallel::ranges(rows.len(), TREE_TASK, |positions| {
+        let origins = locate(starts, aligned(positions.start)..aligned(positions.end))
+            .filter(|&(position, _)| pass.needs_search(tree.rows()[position]))
             .map(|(position, group)| Origin {
                 root: tree.roots()[group],
                 position,
             });
-        let mut linker = linker.clone();
-        packet::search(
-            &tree,
-            &Vec::from_iter(origins),
-            linker.k,
-            |row, candidates| linker.link(row, candidates),
-        );
+        let origins = Vec::from_iter(origins);
+        pass.task(|linker| {
+            packet::search(&tree, &origins, pass.k, |row, candidates| {
+                linker.link(row, candidates)
+            });
+        });
     });
 }

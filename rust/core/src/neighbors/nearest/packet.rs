@@ -1,8 +1,9 @@
-//! Walks the k-d tree for a packet of nearby points at once, one point a vector lane.
+//! Walks the k-d tree for many nearby points at once.
 //!
-//! Nearby points visit nearly the same nodes, so they share the walk and its unpredictable
-//! branches. With many columns nothing is pruned, and the same code is a blocked brute force.
-//! The vectors are explicit because the compiler's own are five times slower here.
+//! The points are grouped in packets, one point a vector lane. Nearby points visit nearly the same
+//! nodes, so the packets share one walk, its unpredictable branches and its cache misses. With many
+//! columns nothing is pruned, and the same code is a blocked brute force. The vectors are explicit
+//! because the compiler's own are five times slower here.
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
@@ -13,10 +14,14 @@ use crate::parallel;
 
 /// The most points in a packet, on any processor.
 pub(super) const MAX_LANES: usize = 16;
+/// The packets that share a walk: at most the bits of a `u32`.
+const PACKETS: usize = 16;
 /// The points compared with a packet at a time: enough independent sums to hide their latency.
 const TILE: usize = 4;
 /// Squared distances up to this multiple of the last neighbour's may turn out to tie with it.
 const REACH: f64 = (1.0 + WIDEST_TIE) * (1.0 + WIDEST_TIE);
+/// Beyond any squared distance, yet finite, so that an infinite one is never within reach.
+const FAR: f64 = 1e300;
 
 /// A tree position to search from, and the root above it.
 #[derive(Clone, Copy)]
@@ -52,40 +57,93 @@ impl<F: FnMut(u32, &mut [Candidate])> WithSimd for Search<'_, F> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let mut packet = Packet::new(simd, self.tree, self.k);
+        let (tree, lanes) = (self.tree, 2 * S::F64_LANES);
+        let (mut packets, mut stack) = (Vec::new(), Vec::new());
         let mut candidates: [Vec<Candidate>; MAX_LANES] = Default::default();
         for same_root in self.origins.chunk_by(|a, b| a.root == b.root) {
-            for origins in same_root.chunks(2 * S::F64_LANES) {
-                parallel::checkpoint();
-                packet.start(origins);
-                packet.walk();
-                packet.collect(origins, &mut candidates);
-                for (origin, candidates) in origins.iter().zip(&mut candidates) {
-                    (self.found)(self.tree.rows()[origin.position], candidates);
-                    candidates.clear();
+            for origins in same_root.chunks(PACKETS * lanes) {
+                let count = origins.len().div_ceil(lanes);
+                while packets.len() < count {
+                    packets.push(Packet::new(simd, tree, self.k));
+                }
+                for (packet, origins) in packets.iter_mut().zip(origins.chunks(lanes)) {
+                    packet.start(origins);
+                }
+                stack.push((origins[0].root, (1 << count) - 1));
+                walk(tree, &mut packets, &mut stack);
+                for (packet, origins) in packets.iter().zip(origins.chunks(lanes)) {
+                    packet.collect(&mut candidates[..origins.len()]);
+                    for (origin, candidates) in origins.iter().zip(&mut candidates) {
+                        (self.found)(tree.rows()[origin.position], candidates);
+                        candidates.clear();
+                    }
                 }
             }
         }
     }
 }
 
+/// Empties the `stack` of nodes, each with a bit for every packet that may have a neighbour in it.
+#[inline(always)]
+fn walk<S: Simd>(tree: &Tree, packets: &mut [Packet<S>], stack: &mut Vec<(usize, u32)>) {
+    let mut visited = 0_usize;
+    while let Some((node, arriving)) = stack.pop() {
+        visited += 1;
+        if visited.is_multiple_of(1024) {
+            parallel::checkpoint();
+        }
+        let (bounds, mut entering) = (tree.bounds(node), 0);
+        for packet in set_bits(arriving.into()) {
+            entering |= u32::from(packets[packet].reaches_box(bounds)) << packet;
+        }
+        if entering == 0 {
+            continue;
+        }
+        if let Some(children) = tree.children(node) {
+            let guide = &packets[entering.trailing_zeros() as usize];
+            let nearer = usize::from(guide.gap_to(children[1]) < guide.gap_to(children[0]));
+            stack.extend([
+                (children[1 - nearer], entering),
+                (children[nearer], entering),
+            ]);
+        } else {
+            for packet in set_bits(entering.into()) {
+                if packets[packet].home != node {
+                    packets[packet].scan(node);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
 /// One number for each point of a packet.
 type Lanes<S> = [<S as Simd>::f64s; 2];
 
-/// The state of one walk, kept between walks for its buffers. Distances are squared.
+/// A packet's state in one walk, kept between walks for its buffers. Distances are squared.
 struct Packet<'a, S: Simd> {
     simd: S,
     tree: &'a Tree,
-    /// The searching points, axis by axis.
+    positions: [u32; MAX_LANES],
+    /// The leaf of the first point, scanned before the walk to narrow the reach.
+    home: usize,
+    /// The points, axis by axis.
     coordinates: Vec<Lanes<S>>,
     /// The k + 1 least distances so far in rising order; one is each point's own zero.
     least: Vec<Lanes<S>>,
     /// Nothing further away than this matters.
     reach: Lanes<S>,
-    /// Nodes still to visit.
-    stack: Vec<usize>,
-    /// The distances to, and position of, each point that was within some lane's reach when met.
-    met: Vec<(Lanes<S>, usize)>,
+    /// The distances to each tile that was within some lane's reach when met, and where it starts.
+    met: Vec<[Lanes<S>; TILE]>,
+    met_starts: Vec<usize>,
 }
 
 impl<'a, S: Simd> Packet<'a, S> {
@@ -95,89 +153,85 @@ impl<'a, S: Simd> Packet<'a, S> {
         Self {
             simd,
             tree,
+            positions: [0; MAX_LANES],
+            home: 0,
             coordinates: vec![zeros; tree.dimensions()],
             least: vec![zeros; k + 1],
             reach: zeros,
-            stack: Vec::new(),
-            met: Vec::new(),
+            met: Vec::with_capacity(32),
+            met_starts: Vec::with_capacity(32),
         }
     }
 
-    /// Loads the points, and stacks the first one's leaf above the siblings of the path to it.
     #[inline(always)]
     fn start(&mut self, origins: &[Origin]) {
+        // Spare lanes repeat the last point.
+        self.positions =
+            std::array::from_fn(|lane| origins[lane.min(origins.len() - 1)].position as u32);
         for (lanes, column) in self.coordinates.iter_mut().zip(self.tree.columns()) {
-            for (lane, value) in cast_slice_mut::<_, f64>(lanes).iter_mut().enumerate() {
-                // Spare lanes repeat the last point.
-                *value = column[origins[lane.min(origins.len() - 1)].position];
+            for (value, &position) in cast_slice_mut::<_, f64>(lanes)
+                .iter_mut()
+                .zip(&self.positions)
+            {
+                *value = column[position as usize];
             }
         }
-        self.reach = [self.simd.splat_f64s(f64::INFINITY); 2];
+        self.reach = [self.simd.splat_f64s(FAR); 2];
         self.least.fill(self.reach);
         self.met.clear();
+        self.met_starts.clear();
 
-        let mut node = origins[0].root;
-        while let Some(children) = self.tree.children(node) {
-            let side =
-                usize::from(origins[0].position >= self.tree.nodes()[children[0]].positions().end);
-            self.stack.push(children[1 - side]);
-            node = children[side];
+        self.home = origins[0].root;
+        while let Some(children) = self.tree.children(self.home) {
+            let left = self.tree.nodes()[children[0]].positions();
+            self.home = children[usize::from(origins[0].position >= left.end)];
         }
-        self.stack.push(node);
+        self.scan(self.home);
     }
 
     #[inline(always)]
-    fn walk(&mut self) {
-        while let Some(node) = self.stack.pop() {
-            let Some(lane) = self.first_within_reach(self.distances_to_box(node)) else {
-                continue;
-            };
-            if let Some(children) = self.tree.children(node) {
-                let nearer = usize::from(
-                    self.lane_to_box(lane, children[1]) < self.lane_to_box(lane, children[0]),
-                );
-                self.stack.extend([children[1 - nearer], children[nearer]]);
-                continue;
-            }
-            let leaf = self.tree.nodes()[node].positions();
-            let tiles = leaf.len() / TILE;
-            for tile in 0..tiles {
-                self.meet::<TILE>(leaf.start + tile * TILE);
-            }
-            for position in leaf.start + tiles * TILE..leaf.end {
-                self.meet::<1>(position);
-            }
+    fn scan(&mut self, leaf: usize) {
+        let leaf = self.tree.nodes()[leaf].positions();
+        let tail = leaf.end - leaf.len() % TILE;
+        for start in (leaf.start..tail).step_by(TILE) {
+            self.meet(start, self.distances_to::<TILE>(start));
+        }
+        for position in tail..leaf.end {
+            self.meet(position, self.distances_to::<1>(position));
         }
     }
 
-    /// Measures `N` consecutive points, and narrows the reach if any is within it.
+    /// The distances to `N` consecutive points, padded with infinity.
     #[inline(always)]
-    fn meet<const N: usize>(&mut self, start: usize) {
+    fn distances_to<const N: usize>(&self, start: usize) -> [Lanes<S>; TILE] {
         let simd = self.simd;
-        let mut distances = [[simd.splat_f64s(0.0); 2]; N];
-        for (lanes, column) in self.coordinates.iter().zip(self.tree.columns()) {
-            for (sums, &value) in distances.iter_mut().zip(&column[start..start + N]) {
-                for (sum, &own) in sums.iter_mut().zip(lanes) {
-                    let gap = simd.sub_f64s(own, simd.splat_f64s(value));
-                    *sum = simd.mul_add_e_f64s(gap, gap, *sum);
-                }
+        let mut sums = [[simd.splat_f64s(f64::INFINITY); 2]; TILE];
+        sums[..N].fill([simd.splat_f64s(0.0); 2]);
+        for (own, column) in self.coordinates.iter().zip(self.tree.columns()) {
+            let values = &column[start..][..N];
+            for point in 0..N {
+                let value = simd.splat_f64s(values[point]);
+                sums[point] = add_squared_gap(simd, sums[point], *own, [value; 2]);
             }
         }
-        let mut closest = distances[0];
-        for &lanes in &distances[1..] {
-            closest = ordered(simd, closest, lanes).0;
-        }
-        if self.first_within_reach(closest).is_none() {
+        sums
+    }
+
+    /// Narrows the reach if a point of the tile is within it.
+    #[inline(always)]
+    fn meet(&mut self, start: usize, distances: [Lanes<S>; TILE]) {
+        let (simd, [mut a, mut b, mut c, mut d]) = (self.simd, distances);
+        if !self.reaches(ordered(simd, ordered(simd, a, b).0, ordered(simd, c, d).0).0) {
             return;
         }
-        self.met
-            .extend((0..N).map(|point| (distances[point], start + point)));
-        let mut last = closest;
+        self.met.push([a, b, c, d]);
+        self.met_starts.push(start);
+        let mut last = a;
         for slot in &mut self.least {
-            last = *slot;
-            for displaced in &mut distances {
-                (last, *displaced) = ordered(simd, last, *displaced);
-            }
+            (last, a) = ordered(simd, *slot, a);
+            (last, b) = ordered(simd, last, b);
+            (last, c) = ordered(simd, last, c);
+            (last, d) = ordered(simd, last, d);
             *slot = last;
         }
         let slack = simd.splat_f64s(REACH);
@@ -185,70 +239,69 @@ impl<'a, S: Simd> Packet<'a, S> {
     }
 
     #[inline(always)]
-    fn distances_to_box(&self, node: usize) -> Lanes<S> {
-        let (simd, (low, high)) = (self.simd, self.tree.bounds(node));
+    fn reaches_box(&self, (low, high): (&[f64], &[f64])) -> bool {
+        let simd = self.simd;
         let mut sums = [simd.splat_f64s(0.0); 2];
-        for ((lanes, &low), &high) in self.coordinates.iter().zip(low).zip(high) {
-            for (sum, &own) in sums.iter_mut().zip(lanes) {
-                let inside = simd.min_f64s(
-                    simd.max_f64s(own, simd.splat_f64s(low)),
-                    simd.splat_f64s(high),
-                );
-                let gap = simd.sub_f64s(own, inside);
-                *sum = simd.mul_add_e_f64s(gap, gap, *sum);
-            }
+        for ((&own, &low), &high) in self.coordinates.iter().zip(low).zip(high) {
+            let (low, high) = ([simd.splat_f64s(low); 2], [simd.splat_f64s(high); 2]);
+            let inside = ordered(simd, ordered(simd, own, low).1, high).0;
+            sums = add_squared_gap(simd, sums, own, inside);
         }
-        sums
+        self.reaches(sums)
     }
 
-    /// A rough distance that only decides which child to visit first.
     #[inline(always)]
-    fn lane_to_box(&self, lane: usize, node: usize) -> f64 {
+    fn reaches(&self, distances: Lanes<S>) -> bool {
+        let simd = self.simd;
+        let first = simd.less_than_or_equal_f64s(distances[0], self.reach[0]);
+        let second = simd.less_than_or_equal_f64s(distances[1], self.reach[1]);
+        simd.first_true_m64s(simd.or_m64s(first, second)) < S::F64_LANES
+    }
+
+    /// A rough distance from the first point, which only decides which child to visit first.
+    #[inline(always)]
+    fn gap_to(&self, node: usize) -> f64 {
         let ((low, high), mut sum) = (self.tree.bounds(node), 0.0);
         for ((lanes, &low), &high) in self.coordinates.iter().zip(low).zip(high) {
-            let own = cast_slice::<_, f64>(lanes)[lane];
+            let own = cast_slice::<_, f64>(lanes)[0];
             sum += (own - low).abs() + (own - high).abs() - (high - low);
         }
         sum
     }
 
-    #[inline(always)]
-    fn first_within_reach(&self, distances: Lanes<S>) -> Option<usize> {
-        let simd = self.simd;
-        let first = simd.first_true_m64s(simd.less_than_or_equal_f64s(distances[0], self.reach[0]));
-        let second =
-            simd.first_true_m64s(simd.less_than_or_equal_f64s(distances[1], self.reach[1]));
-        let lane = if first < S::F64_LANES {
-            first
-        } else {
-            S::F64_LANES + second
-        };
-        (lane < 2 * S::F64_LANES).then_some(lane)
-    }
-
     /// Hands each point the others that stayed within its reach.
     #[inline(always)]
-    fn collect(&self, origins: &[Origin], candidates: &mut [Vec<Candidate>]) {
-        let reach: &[f64] = cast_slice(&self.reach);
-        for (distances, position) in &self.met {
-            let distances: &[f64] = cast_slice(distances);
-            let mut lanes = 0;
-            for lane in 0..2 * S::F64_LANES {
-                lanes |= u32::from(distances[lane] <= reach[lane]) << lane;
-            }
-            lanes &= (1 << origins.len()) - 1;
-            while lanes != 0 {
-                let lane = lanes.trailing_zeros() as usize;
-                if origins[lane].position != *position {
-                    candidates[lane].push(Candidate {
-                        distance: distances[lane].sqrt(),
-                        row: self.tree.rows()[*position],
-                    });
+    fn collect(&self, candidates: &mut [Vec<Candidate>]) {
+        let (reach, lanes): (&[f64], _) = (cast_slice(&self.reach), 2 * S::F64_LANES);
+        let used = (1 << candidates.len()) - 1;
+        for (tile, &start) in self.met.iter().zip(&self.met_starts) {
+            let distances: &[f64] = cast_slice(tile.as_flattened());
+            let mut hits = 0;
+            for point in 0..TILE {
+                let mut near = 0_u16;
+                for lane in 0..lanes {
+                    let is_other = self.positions[lane] != (start + point) as u32;
+                    near |= u16::from(is_other & (distances[point * lanes + lane] <= reach[lane]))
+                        << lane;
                 }
-                lanes &= lanes - 1;
+                hits |= (u64::from(near) & used) << (point * lanes);
+            }
+            for hit in set_bits(hits) {
+                let (distance, row) =
+                    (distances[hit].sqrt(), self.tree.rows()[start + hit / lanes]);
+                candidates[hit % lanes].push(Candidate { distance, row });
             }
         }
     }
+}
+
+#[inline(always)]
+fn add_squared_gap<S: Simd>(simd: S, sums: Lanes<S>, a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
+    let gaps = [simd.sub_f64s(a[0], b[0]), simd.sub_f64s(a[1], b[1])];
+    [
+        simd.mul_add_e_f64s(gaps[0], gaps[0], sums[0]),
+        simd.mul_add_e_f64s(gaps[1], gaps[1], sums[1]),
+    ]
 }
 
 /// The lesser and the greater, lane by lane.

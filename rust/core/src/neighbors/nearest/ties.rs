@@ -21,63 +21,79 @@ pub(super) struct Candidate {
     pub row: u32,
 }
 
-/// Writes the neighbours of the rows that are still `pending`. Each task has its own clone.
-#[derive(Clone)]
-pub(super) struct Linker<'a> {
+/// One pass of the search: what is asked, and where the answers go.
+pub(super) struct Pass<'a> {
     pub space: &'a Space,
     pub sites: &'a Sites,
-    /// `None` means every row.
+    /// The rows that get their neighbours in this pass. `None` means every row.
     pub pending: Option<&'a [bool]>,
     pub k: usize,
     pub seed: u64,
     /// k for each row. Atomic only so that tasks can write to scattered rows.
     pub neighbors: &'a [AtomicU32],
-    pub chosen: Vec<u32>,
 }
 
-impl Linker<'_> {
+impl Pass<'_> {
     #[inline]
-    pub fn is_pending(&self, row: u32) -> bool {
+    fn is_pending(&self, row: u32) -> bool {
         self.pending.is_none_or(|pending| pending[row as usize])
     }
 
     /// Whether the site of `leader` has a pending row whose neighbours are not all on the site.
-    #[inline]
+    #[inline(always)]
     pub fn needs_search(&self, leader: u32) -> bool {
         let members = self.sites.members(&leader);
         members.len() <= self.k && members.iter().any(|&row| self.is_pending(row))
     }
 
-    /// Links `row` if its own site holds enough neighbours, or is all there is.
-    pub fn link_on_site(&mut self, row: u32) {
-        let members = self.sites.members(&row);
-        if (members.len() > self.k || self.space.axes.is_empty()) && self.is_pending(row) {
-            let (&last, others) = members.split_last().expect("a site has a row");
-            self.chosen.clear();
-            self.draw(row, others.len(), |index| {
-                if others[index] == row {
-                    last
-                } else {
-                    others[index]
-                }
+    /// Runs one task. Its links are stored together at the end, so that the cache misses overlap.
+    pub fn task(&self, work: impl FnOnce(&mut Linker)) {
+        let mut linker = Linker {
+            pass: self,
+            links: Vec::new(),
+        };
+        work(&mut linker);
+        for link in linker.links.chunks_exact(self.k + 1) {
+            for (slot, &neighbor) in (link[0] as usize * self.k..).zip(&link[1..]) {
+                self.neighbors[slot].store(neighbor, Ordering::Relaxed);
+            }
+        }
+    }
+}
+
+pub(super) struct Linker<'a> {
+    pass: &'a Pass<'a>,
+    /// Each linked row, followed by its k neighbours.
+    links: Vec<u32>,
+}
+
+impl Linker<'_> {
+    /// Links `members[own]` if its own site holds enough neighbours, or is all there is.
+    #[inline]
+    pub fn link_on_site(&mut self, members: &[u32], own: usize) {
+        let suffices = members.len() > self.pass.k || self.pass.space.axes.is_empty();
+        if suffices && self.pass.is_pending(members[own]) {
+            let start = self.links.len();
+            self.links.push(members[own]);
+            self.complete(start, members.len() - 1, |other| {
+                members[other + usize::from(other >= own)]
             });
-            self.store(row);
         }
     }
 
     /// Links the rows at the site of `leader`, given every site that may hold a neighbour.
-    #[inline]
+    #[inline(always)]
     pub fn link(&mut self, leader: u32, candidates: &mut [Candidate]) {
-        if let (Sites::Single, 1, [only]) = (self.sites, self.k, &*candidates) {
-            self.neighbors[leader as usize].store(only.row, Ordering::Relaxed);
-        } else {
-            self.link_with_ties(leader, candidates);
+        match (self.pass.sites, self.pass.k, &*candidates) {
+            (Sites::Single, 1, [only]) => self.links.extend([leader, only.row]),
+            _ => self.link_with_ties(leader, candidates),
         }
     }
 
     fn link_with_ties(&mut self, leader: u32, candidates: &mut [Candidate]) {
-        let (sites, members) = (self.sites, self.sites.members(&leader));
-        let (nearer, tied) = self.split(leader, self.k + 1 - members.len(), candidates);
+        let Pass { sites, k, .. } = *self.pass;
+        let members = sites.members(&leader);
+        let (nearer, tied) = self.split(leader, k + 1 - members.len(), candidates);
         let tied_rows = tied.iter().map(|site| sites.members(&site.row).len()).sum();
         let tied_row = |mut index: usize| {
             let mut tied = tied.iter().map(|site| sites.members(&site.row));
@@ -92,14 +108,14 @@ impl Linker<'_> {
             }
         };
         for &row in members {
-            if self.is_pending(row) {
-                self.chosen.clear();
-                self.chosen
+            if self.pass.is_pending(row) {
+                let start = self.links.len();
+                self.links.push(row);
+                self.links
                     .extend(members.iter().filter(|&&other| other != row));
-                self.chosen
+                self.links
                     .extend(nearer.iter().flat_map(|site| sites.members(&site.row)));
-                self.draw(row, tied_rows, tied_row);
-                self.store(row);
+                self.complete(start, tied_rows, tied_row);
             }
         }
     }
@@ -115,10 +131,17 @@ impl Linker<'_> {
         let (mut last, mut rows) = (0.0, 0);
         for site in &*candidates {
             if rows < wanted {
-                (last, rows) = (site.distance, rows + self.sites.members(&site.row).len());
+                (last, rows) = (
+                    site.distance,
+                    rows + self.pass.sites.members(&site.row).len(),
+                );
             }
         }
-        let tolerance = self.space.rounding(leader, last).min(WIDEST_TIE * last);
+        let tolerance = self
+            .pass
+            .space
+            .rounding(leader, last)
+            .min(WIDEST_TIE * last);
         let start = candidates.partition_point(|site| site.distance < last - tolerance);
         let end = candidates.partition_point(|site| site.distance <= last + tolerance);
         let (nearer, tied) = candidates[..end].split_at_mut(start);
@@ -126,33 +149,23 @@ impl Linker<'_> {
         (nearer, tied)
     }
 
-    /// Fills `chosen` up to k with a uniform sample of `among` rows, by Floyd's algorithm.
-    #[inline]
-    fn draw(&mut self, row: u32, among: usize, row_at: impl Fn(usize) -> u32) {
-        let wanted = among.min(self.k - self.chosen.len());
-        let stream = random::hash(self.seed, u64::from(row));
-        for top in among - wanted..among {
+    /// Fills the link at `start` with a uniform sample of `among` rows, by Floyd's algorithm. If
+    /// there are too few, its neighbours are repeated in a random order.
+    #[inline(always)]
+    fn complete(&mut self, start: usize, among: usize, row_at: impl Fn(usize) -> u32) {
+        let (links, end) = (&mut self.links, start + 1 + self.pass.k);
+        let stream = random::hash(self.pass.seed, u64::from(links[start]));
+        for top in among.saturating_sub(end - links.len())..among {
             let fraction = u128::from(random::hash(stream, top as u64));
             let drawn = row_at(((fraction * (top as u128 + 1)) >> 64) as usize);
-            self.chosen.push(if self.chosen.contains(&drawn) {
-                row_at(top)
-            } else {
-                drawn
-            });
+            let is_new = links[start + 1..].iter().all(|&row| row != drawn);
+            links.push(if is_new { drawn } else { row_at(top) });
         }
-    }
-
-    /// A row with fewer than k exact matches uses each several times, starting from a random one.
-    #[inline]
-    fn store(&mut self, row: u32) {
-        if self.chosen.len() < self.k {
-            self.chosen.sort_unstable_by_key(|&other| {
-                random::hash(self.seed ^ u64::from(row), u64::from(other))
-            });
-        }
-        let slots = &self.neighbors[row as usize * self.k..][..self.k];
-        for (slot, &neighbor) in slots.iter().zip(self.chosen.iter().cycle()) {
-            slot.store(neighbor, Ordering::Relaxed);
+        if links.len() < end {
+            links[start + 1..].sort_unstable_by_key(|&row| random::hash(!stream, u64::from(row)));
+            for earlier in start + 1..start + 1 + end - links.len() {
+                links.push(links[earlier]);
+            }
         }
     }
 }
