@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mixcit import _core
 from mixcit._columns import Column
+from mixcit._containers import frame_names
 from mixcit._limits import MAX_ROWS, MAX_SIDE_COLUMNS, MAX_Z_COLUMNS
 from mixcit._options import seed_of, thread_count, whole_number
 from mixcit._query import Categorical, NanPolicy, cores, identifier_error, resolve
@@ -54,13 +55,11 @@ class Settings(NamedTuple):
         return self
 
 
-def labels(table: Any, columns: Sequence[Column]) -> tuple[Hashable, ...]:
-    """The columns' names, or their positions if `table` is a bare array."""
-    if isinstance(table, np.ndarray | list | tuple) and not getattr(
-        getattr(table, "dtype", None), "names", None
-    ):
-        return tuple(range(len(columns)))
-    return tuple(column.name for column in columns)
+def labels(table: Any, role: str, columns: Sequence[Column]) -> tuple[Hashable, ...]:
+    """The columns' names, or their positions if `table` gives them none."""
+    names = tuple(column.name for column in columns)
+    numbered = all(name in (role, f"{role}{position}") for position, name in enumerate(names))
+    return tuple(range(len(names))) if numbered and frame_names(table, role) is None else names
 
 
 def ac_coefficient(
@@ -258,4 +257,4 @@ def ac_matrix(
     settings = settings.fitting(columns)
     values = _core.ac_matrix(cores(columns), settings).reshape(len(columns), -1)
     values.flags.writeable = False
-    return DependenceMatrix(labels(table, columns), values)
+    return DependenceMatrix(labels(table, "table", columns), values)

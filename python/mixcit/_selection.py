@@ -115,7 +115,7 @@ def select_features(
     selector = _core.Selector(cores(features), cores(ys), settings)
     with progress_bar(progress, len(features), "feature") as bar:
         steps = dict(islice(_steps(selector, len(features), settings.threads, bar), most))
-    names = labels(X if data is None else None, features)
+    names = labels(X if data is None else data, "X", features)
     return Selection(
         features=tuple(names[index] for index in steps),
         gains=tuple(after - before for before, after in pairwise([0.0, *steps.values()])),
