@@ -1,9 +1,9 @@
 """The coefficient and its matrix against their definitions, and the identities that they obey."""
 
-import coefficient_oracle as oracle
 import numpy as np
 import pytest
 
+import coefficient_oracle as oracle
 from mixcit import ac_coefficient, ac_matrix
 
 KINDS = {

@@ -1,10 +1,10 @@
 """The coefficient's test: its variance, its level and its power."""
 
-import coefficient_oracle as oracle
 import numpy as np
 import pytest
 from scipy import stats
 
+import coefficient_oracle as oracle
 from mixcit import ac_coefficient, ac_test
 
 
@@ -90,6 +90,8 @@ NULLS = {
     "rounded": lambda r: (r.normal(size=600).round(1), r.normal(size=600).round(1)),
     "sorted by y": lambda r: (r.integers(2, size=600), np.sort(r.normal(size=600))),
     "duplicate rows": lambda r: tuple(np.repeat(r.normal(size=(2, 300)), [1, 3] * 150, axis=1)),
+        "duplicate rounded rows": lambda r: np.tile(r.normal(size=(2, 100)).round(1), 2),
+    "duplicate days": lambda r: np.tile([np.arange(100), r.integers(2, size=100)], 2),
     "rare value": lambda r: (r.normal(size=600), r.permutation(600) < 9),
 }
 
@@ -127,6 +129,13 @@ def test_default_calibration_follows_size_and_skewness():
     ]:
         result = ac_test(rng.normal(size=rows), rng.normal(size=(rows, columns)))
         assert result.details["calibration"] == expected
+
+
+@pytest.mark.parametrize("n", [200, 1000, 5000])
+@pytest.mark.parametrize("noise", [0.5, 1.5])
+def test_rounded_dependent_rows_are_not_taken_for_repeated_records(n, noise):
+    x, error = np.random.default_rng(n).normal(size=(2, n))
+    assert ac_test(x.round(1), (x + noise * error).round(1)).n == n
 
 
 def test_finds_an_oscillation():
