@@ -1,5 +1,6 @@
 //! The extension module `mixcit._core`: conversion, threads and errors, and no statistics.
 
+mod adaptive;
 mod coefficient;
 mod column;
 mod errors;
@@ -17,5 +18,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     published::register(module)?;
     coefficient::register(module)?;
     factorize::register(module)?;
+    adaptive::register(module)?;
     Ok(())
 }

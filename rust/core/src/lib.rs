@@ -15,6 +15,7 @@ macro_rules! simd {
     };
 }
 
+pub mod adaptive;
 pub mod coefficient;
 pub mod dominance;
 mod error;
@@ -26,8 +27,10 @@ pub mod neighbors;
 pub mod parallel;
 pub mod published;
 pub mod random;
+mod regression;
 pub mod sort;
 pub mod table;
 pub mod tails;
+mod tile;
 
 pub use error::{Error, Result};

@@ -15,6 +15,19 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     lanes.iter().sum::<f64>() + rest
 }
 
+/// The sum of `term` of each value, in the same lanes as [`dot`].
+#[inline(always)]
+pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let mut lanes = [0.0; 8];
+    for chunk in chunks {
+        for lane in 0..8 {
+            lanes[lane] += term(chunk[lane]);
+        }
+    }
+    lanes.iter().sum::<f64>() + rest.iter().map(|&value| term(value)).sum::<f64>()
+}
+
 /// `target += factor * source`.
 #[inline(always)]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
@@ -26,6 +39,7 @@ pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
 /// The factor U of a symmetric matrix U'U, with dependent columns left out.
 ///
 /// nalgebra's factorisation fails outright on a singular matrix, which ties make routine here.
+#[derive(Clone, Default)]
 pub struct Cholesky {
     upper: Vec<f64>,
     size: usize,

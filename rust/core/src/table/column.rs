@@ -224,7 +224,7 @@ impl Column {
 }
 
 /// Up to `count` rows from all over the table, since its first rows may be sorted.
-pub(super) fn spread_rows(len: usize, count: usize) -> Vec<usize> {
+pub fn spread_rows(len: usize, count: usize) -> Vec<usize> {
     let count = count.min(len);
     let stride = len / count.max(1);
     Vec::from_iter(
@@ -233,7 +233,8 @@ pub(super) fn spread_rows(len: usize, count: usize) -> Vec<usize> {
 }
 
 simd! {
-    fn range(values: &[f64]) -> (f64, f64) {
+    /// The least and the greatest of `values`.
+    pub fn range(values: &[f64]) -> (f64, f64) {
         let (mut low, mut high) = ([f64::INFINITY; 16], [f64::NEG_INFINITY; 16]);
         for chunk in values.chunks(16) {
             for (lane, &value) in chunk.iter().enumerate() {

@@ -6,7 +6,7 @@ mod question;
 mod repeats;
 mod strata;
 
-pub use column::{Column, Kind, Ranks, SharedColumn};
+pub use column::{Column, Kind, Ranks, SharedColumn, range, spread_rows};
 pub use determined::is_determined;
 pub use question::{Question, are_copies, informative, refuse_identifiers};
 pub use repeats::distinct_records;

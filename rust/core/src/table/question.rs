@@ -40,6 +40,19 @@ impl Question {
         }))
     }
 
+    /// The same question with x and y in an order that depends on their contents alone.
+    pub fn symmetrised(mut self) -> Self {
+        let pairs = self.x.iter().zip(&self.y).map(|(x, y)| by_content(x, y));
+        if pairs
+            .chain([self.x.len().cmp(&self.y.len())])
+            .find(|order| order.is_ne())
+            == Some(Ordering::Greater)
+        {
+            std::mem::swap(&mut self.x, &mut self.y);
+        }
+        self
+    }
+
     pub fn rows(&self) -> usize {
         self.x[0].len()
     }

@@ -1,0 +1,108 @@
+//! Entry points of the default test.
+
+use mixcit_core::adaptive::{self, Cache, Outcome};
+use mixcit_core::parallel;
+use mixcit_core::table::SharedColumn;
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::column::{Column, Columns, shared};
+use crate::{errors, runtime};
+
+type Roles = [Vec<SharedColumn>; 3];
+type PyOutcome = (f64, f64, f64, usize, Option<usize>, [f64; 4]);
+
+#[pyclass(frozen, module = "mixcit._core")]
+struct AdaptiveCache(Cache);
+
+#[pymethods]
+impl AdaptiveCache {
+    #[new]
+    fn new(max_bytes: usize) -> Self {
+        Self(Cache::new(max_bytes))
+    }
+
+    #[getter]
+    fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+}
+
+fn cost(roles: &Roles) -> usize {
+    let columns = || roles.iter().flatten();
+    let each = if columns().all(|column| column.is_discrete()) {
+        2
+    } else {
+        100
+    };
+    columns().map(|column| each * column.len()).sum()
+}
+
+fn answer([x, y, z]: &Roles, seed: u64, cache: &Cache) -> mixcit_core::Result<PyOutcome> {
+    let Outcome {
+        pvalue,
+        statistic,
+        effect_size,
+        strongest,
+        parts,
+    } = adaptive::test(x, y, z, seed, cache)?;
+    Ok((pvalue, statistic, effect_size, x[0].len(), strongest, parts))
+}
+
+#[pyfunction]
+fn adaptive_test(
+    py: Python<'_>,
+    x: Columns<'_>,
+    y: Columns<'_>,
+    z: Columns<'_>,
+    seed: u64,
+    workers: usize,
+    cache: Option<&AdaptiveCache>,
+) -> PyResult<PyOutcome> {
+    let (roles, no_cache) = ([&x, &y, &z].map(shared), Cache::new(0));
+    let cache = cache.map_or(&no_cache, |cache| &cache.0);
+    runtime::run(py, workers, cost(&roles), || answer(&roles, seed, cache))
+}
+
+/// A refusal takes the place of its question's outcome, so that the rest of the batch survives.
+#[pyfunction]
+fn adaptive_test_many(
+    py: Python<'_>,
+    questions: Vec<(Columns<'_>, Columns<'_>, Columns<'_>)>,
+    seed: u64,
+    workers: usize,
+    cache: &AdaptiveCache,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let questions = Vec::from_iter(questions.iter().map(|(x, y, z)| [x, y, z].map(shared)));
+    let outcomes = runtime::run(py, workers, questions.iter().map(cost).sum(), || {
+        Ok(parallel::each(&questions, |roles| {
+            answer(roles, seed, &cache.0)
+        }))
+    })?;
+    let convert = |outcome: mixcit_core::Result<PyOutcome>| match outcome {
+        Ok(outcome) => outcome.into_py_any(py),
+        Err(error) => errors::to_python(error).into_py_any(py),
+    };
+    outcomes.into_iter().map(convert).collect()
+}
+
+#[pyfunction]
+fn adaptive_residuals<'py>(
+    py: Python<'py>,
+    column: &Column,
+    z: Columns<'_>,
+    seed: u64,
+    workers: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let roles = [vec![column.0.clone()], Vec::new(), shared(&z)];
+    let work = || Ok(adaptive::residuals(&column.0, &roles[2], seed));
+    Ok(runtime::run(py, workers, cost(&roles), work)?.into_pyarray(py))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<AdaptiveCache>()?;
+    module.add_function(wrap_pyfunction!(adaptive_test, module)?)?;
+    module.add_function(wrap_pyfunction!(adaptive_test_many, module)?)?;
+    module.add_function(wrap_pyfunction!(adaptive_residuals, module)?)
+}

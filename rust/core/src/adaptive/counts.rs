@@ -1,0 +1,294 @@
+//! The test where x, y and z are all discrete, which needs only the table of counts.
+
+use super::Parts;
+use super::basis::discrete_features;
+use super::null::{Cumulants, Evidence};
+use super::products::{Features, Pairing};
+use crate::regression::{Runs, knob};
+use crate::table::{Column, Kind, Strata};
+
+/// The pooled parts use at most this many features a side; the last part sees every level.
+const POOLED_FEATURES: usize = 4;
+
+/// The cells that hold any rows, stratum by stratum.
+struct Table {
+    levels: [Vec<u32>; 2],
+    counts: Vec<f32>,
+    strata: Runs,
+}
+
+impl Table {
+    fn new(x: &Column, y: &Column, strata: &Strata) -> Self {
+        let (width, area) = (y.levels() as u64, (x.levels() * y.levels()) as u64);
+        let cells = x
+            .codes()
+            .iter()
+            .zip(y.codes())
+            .map(|(&x, &y)| x as u64 * width + y as u64);
+        let (mut levels, mut counts, mut starts) = ([Vec::new(), Vec::new()], Vec::new(), vec![0]);
+        let mut push_stratum = |cells: &mut dyn Iterator<Item = (u64, usize)>| {
+            for (cell, count) in cells {
+                levels[0].push((cell / width) as u32);
+                levels[1].push((cell % width) as u32);
+                counts.push(count as f32);
+            }
+            starts.push(counts.len() as u32);
+        };
+        if area.saturating_mul(strata.len() as u64) <= 4 * x.len() as u64 {
+            let mut dense = vec![0u32; area as usize * strata.len()];
+            cells
+                .zip(&strata.codes)
+                .for_each(|(cell, &stratum)| dense[(stratum as u64 * area + cell) as usize] += 1);
+            for stratum in dense.chunks(area as usize) {
+                push_stratum(
+                    &mut (0..)
+                        .zip(stratum)
+                        .filter(|cell| *cell.1 > 0)
+                        .map(|(cell, &count)| (cell, count as usize)),
+                );
+            }
+        } else {
+            let (mut next, mut grouped) = (strata.starts(), vec![0; x.len()]);
+            for (cell, &stratum) in cells.zip(&strata.codes) {
+                grouped[next[stratum as usize] as usize] = cell;
+                next[stratum as usize] += 1;
+            }
+            for run in Runs::from_starts(strata.starts())
+                .iter()
+                .filter(|run| run.len() > 1)
+            {
+                crate::sort::sort(&mut grouped[run.clone()]);
+                push_stratum(
+                    &mut grouped[run]
+                        .chunk_by(|a, b| a == b)
+                        .map(|equal| (equal[0], equal.len())),
+                );
+            }
+        }
+        Self {
+            levels,
+            counts,
+            strata: Runs::from_starts(starts),
+        }
+    }
+
+    /// One side's features at each cell, centred within the strata and orthogonal overall.
+    fn features(&self, side: usize, column: &Column) -> Vec<Vec<f64>> {
+        let weighted = |a: &[f64], b: &[f64]| {
+            a.iter()
+                .zip(b)
+                .zip(&self.counts)
+                .map(|((a, b), &c)| a * b * c as f64)
+                .sum::<f64>()
+        };
+        let mut features: Vec<Vec<f64>> = Vec::new();
+        for table in discrete_features(column, POOLED_FEATURES) {
+            let mut feature =
+                Vec::from_iter(self.levels[side].iter().map(|&level| table[level as usize]));
+            for run in self.strata.iter() {
+                let cells = feature[run.clone()].iter().zip(&self.counts[run.clone()]);
+                let (sum, size) = cells.fold((0.0, 0.0), |(sum, size), (value, &c)| {
+                    (sum + value * c as f64, size + c as f64)
+                });
+                feature[run]
+                    .iter_mut()
+                    .for_each(|value| *value -= sum / size);
+            }
+            for earlier in &features {
+                let overlap = weighted(earlier, &feature) / weighted(earlier, earlier);
+                crate::linalg::add_scaled(&mut feature, -overlap, earlier);
+            }
+            let norm = weighted(&feature, &feature);
+            if norm > 1e-9 {
+                let order = if column.kind() == Kind::Categorical {
+                    1
+                } else {
+                    features.len() + 1
+                };
+                let scale = (column.len() as f64 / norm / order as f64).sqrt();
+                features.push(feature.into_iter().map(|value| value * scale).collect());
+            }
+        }
+        features
+    }
+}
+
+pub fn test(x: &Column, y: &Column, strata: &Strata) -> Parts {
+    let table = Table::new(x, y, strata);
+    let columns = [table.features(0, x), table.features(1, y)];
+    if columns.iter().any(Vec::is_empty) {
+        return Parts::default();
+    }
+    let mut inflation = vec![0.0; table.counts.len()];
+    for run in table.strata.iter() {
+        let size: f32 = table.counts[run.clone()].iter().sum();
+        inflation[run].fill(size / (size - 1.0).max(1.0));
+    }
+    let [x_features, y_features] =
+        [(x, &columns[0]), (y, &columns[1])].map(|(column, features)| Features {
+            columns: features.iter().map(Vec::as_slice).collect(),
+            leading: if column.kind() == Kind::Categorical {
+                features.len()
+            } else {
+                1
+            },
+        });
+    let pairing = Pairing {
+        x: x_features,
+        y: y_features,
+        modifiers: Vec::new(),
+        runs: &table.strata,
+        inflation: &inflation,
+        copies: Some(&table.counts),
+    };
+    let [monotone, nonlinear, _] = pairing.test();
+    let within = within_strata(&table, [x.levels(), y.levels()]);
+    if strata.len() > 1 {
+        [monotone, nonlinear, within, None]
+    } else {
+        [monotone, nonlinear, None, within]
+    }
+}
+
+/// A chi-square for each stratum, summed, against its exact moments under shuffling within strata.
+///
+/// It is the sum over pairs of rows of A B, where A rewards a match in x and B one in y.
+fn within_strata(table: &Table, levels: [usize; 2]) -> Option<Evidence> {
+    let mut margins = levels.map(|levels| vec![0.0; levels]);
+    let (mut sum, mut most) = (Cumulants::default(), 0.0);
+    let mut sizes = Vec::new();
+    for run in table.strata.iter() {
+        let n: f64 = table.counts[run.clone()]
+            .iter()
+            .map(|&count| count as f64)
+            .sum();
+        if n < 4.0 {
+            continue;
+        }
+        let [a, b] = [0, 1].map(|side| {
+            let (margin, levels) = (&mut margins[side], &table.levels[side][run.clone()]);
+            levels
+                .iter()
+                .for_each(|&level| margin[level as usize] = 0.0);
+            sizes.clear();
+            for (&level, &count) in levels.iter().zip(&table.counts[run.clone()]) {
+                if margin[level as usize] == 0.0 {
+                    sizes.push(level);
+                }
+                margin[level as usize] += count as f64;
+            }
+            Matches::new(sizes.iter().map(|&level| margin[level as usize]), n)
+        });
+        if a.square < 1e-9 || b.square < 1e-9 {
+            continue;
+        }
+        let (mut pairs, mut rows) = (0.0, 0.0);
+        for cell in run {
+            let [in_x, in_y] = [0, 1].map(|side| margins[side][table.levels[side][cell] as usize]);
+            let (count, weight) = (table.counts[cell] as f64, a.weight(in_x) * b.weight(in_y));
+            pairs += weight * count * (count - 1.0);
+            rows += weight * count * (in_x - 1.0) * (in_y - 1.0);
+        }
+        let excess = pairs - 2.0 * rows / (n - 2.0) + a.total * b.total / ((n - 1.0) * (n - 2.0));
+        let variance = 2.0 * a.square * b.square / (n * (n - 3.0));
+        // Larger strata count for more, but less than in proportion.
+        let scale = n * (n / (n + knob("SMALL", 10.0))).sqrt();
+        sum += Cumulants {
+            excess: excess * scale,
+            variance: variance * scale.powi(2),
+            third: a.third_with(&b, n) * scale.powi(3),
+        };
+        most += scale * (a.square * b.square).sqrt();
+    }
+    Some(Evidence {
+        pvalue: sum.pvalue()?,
+        effect: (sum.excess / most).clamp(0.0, 1.0).sqrt(),
+    })
+}
+
+/// The matrix over pairs of rows that rewards equal levels, centred so that each row sums to 0 off
+/// the diagonal. Shuffling sees it only through these sums, which need only the margins.
+struct Matches {
+    /// Added to a level's size in its weight, or two rare levels that meet would swamp all else.
+    damping: f64,
+    /// The sum of the entries before centring.
+    total: f64,
+    /// The sums of the squares and cubes of the entries, and of products around triangles.
+    square: f64,
+    cube: f64,
+    triangle: f64,
+}
+
+impl Matches {
+    fn weight(&self, size: f64) -> f64 {
+        (size + self.damping).recip()
+    }
+
+    fn new(sizes: impl Iterator<Item = f64> + Clone, n: f64) -> Self {
+        let mut matches = Self {
+            damping: knob("DAMP", 1.0) * n.sqrt(),
+            total: 0.0,
+            square: 0.0,
+            cube: 0.0,
+            triangle: 0.0,
+        };
+        matches.total = sizes
+            .clone()
+            .map(|size| size * (size - 1.0) * matches.weight(size))
+            .sum();
+        // An entry is the level's weight w for a match, less an offset g for each of the two rows.
+        let levels = sizes.map(|size| {
+            let w = matches.weight(size);
+            (
+                size,
+                w,
+                (w * (size - 1.0) - matches.total / (2.0 * (n - 1.0))) / (n - 2.0),
+            )
+        });
+        let [g1, g2, g3] = levels.clone().fold([0.0; 3], |[a, b, c], (size, _, g)| {
+            [a + size * g, b + size * g * g, c + size * g * g * g]
+        });
+        let (mut square, mut cube) = (2.0 * (n * g2 + g1 * g1), -2.0 * n * g3 - 6.0 * g1 * g2);
+        let mut triangle = -2.0 * g1.powi(3) - 6.0 * n * g1 * g2;
+        for (size, w, g) in levels {
+            let (same, apart, mass) = (w - 2.0 * g, -2.0 * g, size * w);
+            square += size * ((size - 1.0) * same.powi(2) - size * apart.powi(2));
+            cube += size * ((size - 1.0) * same.powi(3) - size * apart.powi(3));
+            let row_square = size * (same.powi(2) - apart.powi(2)) + n * g * g + 2.0 * g * g1 + g2;
+            triangle += mass.powi(3)
+                + size
+                    * (3.0 * mass * (2.0 * g * (g1 - mass) + n * g * g + g2)
+                        - 3.0 * same * row_square
+                        + 2.0 * same.powi(3));
+        }
+        Self {
+            square,
+            cube,
+            triangle,
+            ..matches
+        }
+    }
+
+    /// The third moment of the statistic: a sum over the ways that three pairs can share rows.
+    fn third_with(&self, other: &Self, n: f64) -> f64 {
+        // For each way: how often it occurs, its rows, and its sum in cubes and triangles.
+        const WAYS: [(f64, usize, f64, f64); 8] = [
+            (4.0, 2, 1.0, 0.0),
+            (24.0, 3, -1.0, 0.0),
+            (8.0, 3, 0.0, 1.0),
+            (8.0, 4, 2.0, 0.0),
+            (24.0, 4, 1.0, -1.0),
+            (6.0, 4, 2.0, 0.0),
+            (12.0, 5, -4.0, 2.0),
+            (1.0, 6, 16.0, -8.0),
+        ];
+        let ways =
+            WAYS.iter()
+                .filter(|way| way.1 as f64 <= n)
+                .map(|&(times, rows, cubes, triangles)| {
+                    let [a, b] = [self, other].map(|m| cubes * m.cube + triangles * m.triangle);
+                    times * a * b / (0..rows).map(|taken| n - taken as f64).product::<f64>()
+                });
+        ways.sum()
+    }
+}

@@ -1,0 +1,199 @@
+//! The default test: regress z out of x and of y, then look for four kinds of dependence between
+//! what is left. docs/adaptive.md gives the reasoning.
+
+mod basis;
+mod cache;
+mod contrast;
+mod counts;
+mod null;
+mod products;
+mod side;
+
+pub use cache::Cache;
+
+use crate::regression::{Columns, Design, knob};
+use crate::table::{Question, SharedColumn, Strata, informative};
+use crate::{Result, parallel};
+use null::{Evidence, combine};
+use products::{Features, Modifier, Pairing};
+use side::Side;
+
+/// Monotone, nonlinear, varying with z, and local. A part that does not apply is `None`.
+type Parts = [Option<Evidence>; 4];
+
+const WEIGHTS: [f64; 4] = [0.6, 0.17, 0.15, 0.08];
+const SMALLEST_PVALUE: f64 = 1e-300;
+
+pub struct Outcome {
+    pub pvalue: f64,
+    /// Minus the decimal logarithm of the p-value.
+    pub statistic: f64,
+    pub effect_size: f64,
+    /// The position of the part that drove the result.
+    pub strongest: Option<usize>,
+    pub parts: [f64; 4],
+}
+
+pub fn test(
+    x: &[SharedColumn],
+    y: &[SharedColumn],
+    z: &[SharedColumn],
+    seed: u64,
+    cache: &Cache,
+) -> Result<Outcome> {
+    let Some(question) = Question::screen(x, y, z)?.map(Question::symmetrised) else {
+        return Ok(summarise(Parts::default()));
+    };
+    let (rows, Question { x, y, z }) = (question.rows(), &question);
+    if x.len() + y.len() == 2 && question.columns().all(|column| column.is_discrete()) {
+        let strata = cache.get([&[], z], seed, || {
+            (Strata::of(z.iter().map(|c| &**c), rows), 8 * rows)
+        });
+        // Where most rows are alone in their stratum, only a regression has anything to compare.
+        if 2 * strata.len() <= rows {
+            return Ok(summarise(counts::test(&x[0], &y[0], &strata)));
+        }
+    }
+    let design = cache.get([&[], z], seed, || {
+        let design = Design::new(z, rows, seed);
+        let bytes = design.bytes();
+        (design, bytes)
+    });
+    let side = |columns| {
+        cache.get([columns, z], seed, || {
+            let side = Side::new(columns, &design);
+            let bytes = side.as_ref().map_or(0, Side::bytes);
+            (side, bytes)
+        })
+    };
+    let (x, y) = parallel::join(|| side(x), || side(y));
+    Ok(summarise(match (&*x, &*y) {
+        (Some(x), Some(y)) => compare(x, y, &design),
+        _ => Parts::default(),
+    }))
+}
+
+/// The leading feature of `column` with z removed, in row order; all 0 if z determines it.
+pub fn residuals(column: &SharedColumn, z: &[SharedColumn], seed: u64) -> Vec<f64> {
+    let mut residuals = vec![0.0; column.len()];
+    if !column.is_constant() {
+        let design = Design::new(&informative(z), column.len(), seed);
+        if let Some(side) = Side::new(std::slice::from_ref(column), &design) {
+            for (&row, &value) in design.neighborhoods.order.iter().zip(&side.features[0]) {
+                residuals[row as usize] = value;
+            }
+        }
+    }
+    residuals
+}
+
+fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
+    let near = &design.neighborhoods;
+    let (x, y) = if x.roughness >= y.roughness {
+        (x, y)
+    } else {
+        (y, x)
+    };
+    let rough = y.roughness > knob("ROUGH", 4.0);
+    let sharpened = rough.then(|| sharpen(&x.features, design, knob("BETA", 0.0)));
+    fn features<'a>(columns: &'a Columns, side: &Side) -> Features<'a> {
+        Features {
+            columns: columns.iter().map(Vec::as_slice).collect(),
+            leading: side.leading,
+        }
+    }
+    let inflation = Vec::from_iter(
+        x.kept
+            .iter()
+            .zip(&y.kept)
+            .map(|(&x, &y)| (if rough { y } else { x.max(y) }).max(0.05).recip()),
+    );
+    let mut modifiers = Vec::new();
+    let indexes = [x, y]
+        .into_iter()
+        .filter_map(|side| side.index.as_deref())
+        .filter(|_| design.has_several_predictors());
+    let axes = design
+        .variables
+        .iter()
+        .filter_map(|variable| Some(&variable.axis.as_ref()?.positions[..]));
+    for positions in indexes.chain(axes) {
+        modifiers.extend([Modifier::Wave(positions, 1), Modifier::Wave(positions, 2)]);
+    }
+    for variable in design
+        .variables
+        .iter()
+        .filter(|variable| variable.axis.is_none())
+    {
+        let levels = (0..)
+            .zip(&variable.shares)
+            .skip(usize::from(variable.shares.len() == 2));
+        modifiers
+            .extend(levels.map(|(level, &share)| Modifier::Level(&variable.codes, level, share)));
+    }
+    let pairing = Pairing {
+        x: features(sharpened.as_ref().unwrap_or(&x.features), x),
+        y: features(&y.features, y),
+        modifiers,
+        runs: &near.leaves,
+        inflation: &inflation,
+        copies: None,
+    };
+    let ([monotone, nonlinear, varying], local) = parallel::join(
+        || pairing.test(),
+        || {
+            contrast::test(
+                [(x, &pairing.x.columns), (y, &pairing.y.columns)],
+                &near.leaves,
+            )
+        },
+    );
+    [monotone, nonlinear, varying, local]
+}
+
+fn sharpen(features: &Columns, design: &Design, beta: f64) -> Columns {
+    parallel::each(features, |feature| {
+        let near = &design.neighborhoods;
+        let mut coarse = feature.clone();
+        near.blocks.subtract_means(&mut coarse);
+        let mut fine = coarse.clone();
+        near.huddles.subtract_means(&mut fine);
+        fine.iter_mut()
+            .zip(coarse)
+            .for_each(|(fine, coarse)| *fine += beta * (coarse - *fine));
+        fine
+    })
+}
+
+fn summarise(parts: Parts) -> Outcome {
+    let present = || {
+        parts
+            .iter()
+            .zip(WEIGHTS)
+            .enumerate()
+            .filter_map(|(at, (part, weight))| Some((at, (*part)?, weight)))
+    };
+    let pvalue = combine(present().map(|(_, part, weight)| (part.pvalue, weight)))
+        .unwrap_or(1.0)
+        .max(SMALLEST_PVALUE);
+    // Strong dependence shows in every part, so the simplest one that captures it is named.
+    let bar = present()
+        .map(|(_, part, weight)| part.pvalue / weight)
+        .fold(f64::INFINITY, f64::min)
+        .max(1e-4);
+    let convincing = present().filter(|(_, part, weight)| part.pvalue / weight <= bar);
+    let strongest = convincing.reduce(|best, next| {
+        if next.1.effect > 1.2 * best.1.effect {
+            next
+        } else {
+            best
+        }
+    });
+    Outcome {
+        pvalue,
+        statistic: pvalue.log10().abs(),
+        effect_size: strongest.map_or(0.0, |(_, part, _)| part.effect),
+        strongest: strongest.map(|(at, _, _)| at),
+        parts: parts.map(|part| part.map_or(1.0, |part| part.pvalue.max(SMALLEST_PVALUE))),
+    }
+}

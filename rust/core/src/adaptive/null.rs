@@ -1,0 +1,56 @@
+//! From a statistic's first three cumulants to a p-value.
+
+use std::ops::AddAssign;
+
+use crate::tails;
+
+/// What one part of the test found.
+#[derive(Clone, Copy)]
+pub struct Evidence {
+    pub pvalue: f64,
+    /// A correlation, between 0 and 1.
+    pub effect: f64,
+}
+
+/// A statistic less its null mean, with its null variance and third cumulant.
+#[derive(Clone, Copy, Default)]
+pub struct Cumulants {
+    pub excess: f64,
+    pub variance: f64,
+    pub third: f64,
+}
+
+impl AddAssign for Cumulants {
+    fn add_assign(&mut self, other: Self) {
+        self.excess += other.excess;
+        self.variance += other.variance;
+        self.third += other.third;
+    }
+}
+
+impl Cumulants {
+    /// The upper tail of the shifted chi-square with these cumulants. `None` if nothing can vary.
+    pub fn pvalue(self) -> Option<f64> {
+        if self.variance <= 1e-18 {
+            return None;
+        }
+        let score = self.excess / self.variance.sqrt();
+        let skew = self.third / self.variance.powf(1.5);
+        if skew < 1e-3 {
+            return Some(tails::normal(score));
+        }
+        let df = 8.0 / (skew * skew);
+        Some(tails::chi_square(df + score * (2.0 * df).sqrt(), df))
+    }
+}
+
+/// Sidak's rule with weights: exact for independent p-values, and safe for positively related ones.
+/// Unlike a sum, it lets no p-value near 1 mask a small one.
+pub fn combine(weighted: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let (mut total, mut least) = (0.0, f64::INFINITY);
+    for (pvalue, weight) in weighted {
+        total += weight;
+        least = least.min(-(-pvalue).ln_1p() / weight);
+    }
+    (total > 0.0).then(|| -(-least * total).exp_m1())
+}

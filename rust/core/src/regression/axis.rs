@@ -1,0 +1,171 @@
+//! A numeric column on scales that suit polynomials and waves, found without sorting it.
+
+use crate::linalg::{dot, sum};
+use crate::sort::ordered_bits;
+use crate::table::spread_rows;
+
+const SAMPLE_ROWS: usize = 1024;
+/// Normal data stays within this many interquartile ranges of its median at any size.
+const LIGHT_TAIL: f64 = 4.3;
+
+/// A smooth increasing map: linear for light tails, logarithmic for a long one.
+///
+/// Ranks would do the same, but their jitter is noise that x and y then share.
+#[derive(Clone, Copy)]
+pub struct Warp {
+    centre: f64,
+    scale: f64,
+    pub bends: bool,
+}
+
+impl Warp {
+    pub fn new(values: &[f64]) -> Self {
+        let mut sample = Vec::from_iter(
+            spread_rows(values.len(), SAMPLE_ROWS)
+                .iter()
+                .map(|&row| values[row] / 2.0),
+        );
+        let (low, high) = crate::table::range(values);
+        sample.extend([low / 2.0, high / 2.0]);
+        sample.sort_unstable_by_key(|&value| ordered_bits(value));
+        // Distinct values only, so that a spike such as many zeros does not hide the spread.
+        sample.dedup();
+        let quantile = |share: f64| sample[(share * (sample.len() - 1) as f64).round() as usize];
+        let (low, middle, high) = (quantile(0.0), quantile(0.5), quantile(1.0));
+        let spread = (quantile(0.76) - quantile(0.24)).max(f64::MIN_POSITIVE);
+        let (left, right) = (middle - quantile(0.03), quantile(0.97) - middle);
+        let bends = (high - middle).max(middle - low) > LIGHT_TAIL * spread;
+        let (centre, scale) = if bends && right > 2.9 * left && middle - low < 2.1 * left {
+            (low, quantile(0.1) - low)
+        } else if bends && left > 2.9 * right && high - middle < 2.1 * right {
+            (high, high - quantile(0.9))
+        } else {
+            (middle, spread)
+        };
+        Self {
+            centre,
+            scale: scale.max(1e-3 * spread).recip().min(f64::MAX),
+            bends,
+        }
+    }
+
+    /// The same centre and scale without the logarithm.
+    pub fn straight(self) -> Self {
+        Self {
+            bends: false,
+            ..self
+        }
+    }
+
+    /// Warps `values`, and gives them mean 0 and variance 1.
+    pub fn apply(self, mut values: Vec<f64>) -> Vec<f64> {
+        warp(self, &mut values);
+        standardise(&mut values);
+        values
+    }
+}
+
+simd! {
+    fn warp(warp: Warp, values: &mut [f64]) {
+        for value in values.iter_mut() {
+            *value = ((*value / 2.0 - warp.centre) * warp.scale).clamp(-1e100, 1e100);
+        }
+        if warp.bends {
+            for value in values {
+                *value = ln(value.abs() + (*value * *value + 1.0).sqrt()).copysign(*value);
+            }
+        }
+    }
+}
+
+/// The logarithm of a number of at least 1, to ten digits, in a form that vectorises.
+#[inline(always)]
+fn ln(value: f64) -> f64 {
+    let exponent = (value.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
+    let mantissa = f64::from_bits(value.to_bits() - (exponent << 52));
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let series = [9.0, 7.0, 5.0, 3.0, 1.0]
+        .iter()
+        .fold(1.0 / 11.0, |sum, k| sum * ratio * ratio + 1.0 / k);
+    exponent as i32 as f64 * std::f64::consts::LN_2 + 2.0 * ratio * series
+}
+
+simd! {
+    /// Gives `values` mean 0 and variance 1, or makes them all 0 if they are constant.
+    pub fn standardise(values: &mut [f64]) {
+        let mean = sum(values, |v| v) / values.len() as f64;
+        let variance = sum(values, |v| (v - mean) * (v - mean)) / values.len() as f64;
+        let scale = if variance > 0.0 { variance.sqrt().recip() } else { 0.0 };
+        values.iter_mut().for_each(|v| *v = (*v - mean) * scale);
+    }
+}
+
+pub struct Axis {
+    /// Warped, with mean 0 and variance 1.
+    pub values: Vec<f64>,
+    /// In [0, 1], and closer to uniform than `values`.
+    pub positions: Vec<f32>,
+    /// The recurrence of the column's own orthogonal polynomials: the second is
+    /// (t - a) t - 1, and the third is (t - b) times the second, less c t.
+    pub(super) recurrence: [f64; 3],
+}
+
+impl Axis {
+    pub fn new(values: Vec<f64>) -> Self {
+        Self::warped(Warp::new(&values), values)
+    }
+
+    pub fn warped(warp: Warp, values: Vec<f64>) -> Self {
+        let values = warp.apply(values);
+        Self {
+            positions: positions(&values),
+            recurrence: recurrence(&values),
+            values,
+        }
+    }
+
+    /// Each row's rank as a share of the rows, to within a fine bin. Equal values stay equal.
+    pub fn shares(&self) -> Vec<f32> {
+        let rows = self.values.len();
+        let bins = (4 * rows).min(4096) | 1;
+        let bin = |position: f32| ((position * bins as f32) as usize).min(bins - 1);
+        let mut shares = vec![0.0; bins];
+        self.positions
+            .iter()
+            .for_each(|&position| shares[bin(position)] += 1.0);
+        let mut below = 0.0;
+        for share in &mut shares {
+            (*share, below) = ((below + *share / 2.0) / rows as f64, below + *share);
+        }
+        self.positions
+            .iter()
+            .map(|&position| shares[bin(position)] as f32)
+            .collect()
+    }
+}
+
+simd! {
+    fn positions(values: &[f64]) -> Vec<f32> {
+        let squash = |value: f64| value / (2.5 + value * value).sqrt();
+        let (low, high) = crate::table::range(values);
+        let floor = squash(low);
+        // Uneven margins keep values on a lattice off the edges of any bins.
+        let curved = 0.6491 / (squash(high) - floor).max(1e-300);
+        let straight = 0.3413 / (high - low).max(1e-300);
+        let mut positions = vec![0.0; values.len()];
+        for (position, &value) in positions.iter_mut().zip(values) {
+            *position = (0.004_321 + curved * (squash(value) - floor) + straight * (value - low)) as f32;
+        }
+        positions
+    }
+}
+
+simd! {
+    fn recurrence(values: &[f64]) -> [f64; 3] {
+        let rows = values.len() as f64;
+        let a = sum(values, |t| t * t * t) / rows;
+        let second = |t: f64| (t - a) * t - 1.0;
+        let norm = sum(values, |t| second(t) * second(t)).max(1e-300);
+        [a, sum(values, |t| t * second(t) * second(t)) / norm, norm / dot(values, values).max(1.0)]
+    }
+}
