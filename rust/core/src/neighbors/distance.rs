@@ -10,6 +10,7 @@ const TIE_MASK: i64 = (1 << TIE_BITS) - 1;
 /// exclusive or of the two row numbers: it is symmetric, differs for every partner of a row, and is
 /// zero only from a row to itself. It is random provided that the caller has shuffled the rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
 pub struct Distance(i64);
 
 impl Distance {
@@ -17,7 +18,7 @@ impl Distance {
     pub const MAX_ROWS: usize = 1 << TIE_BITS;
     /// From a row to itself.
     pub const ZERO: Self = Self(0);
-    /// Beyond every point, but short of the infinity that pads a batch of candidates.
+    /// Beyond every point, but short of the infinity that pads a leaf.
     pub const UNBOUNDED: Self = Self(1e300_f64.to_bits() as i64);
 
     /// `tie_break` is the exclusive or of the two row numbers.
@@ -31,6 +32,22 @@ impl Distance {
     #[inline(always)]
     pub fn covering(squared: f64) -> Self {
         Self::new(squared, TIE_MASK as u32)
+    }
+
+    /// Whether this is within `bound` and not from a row to itself.
+    #[inline(always)]
+    pub(super) fn is_other_within(self, bound: Self) -> bool {
+        ((self.0 - 1) as u64) < bound.0 as u64
+    }
+
+    /// The largest of `distances`; zero if there are none.
+    #[inline(always)]
+    pub(super) fn largest(distances: &[Self]) -> Self {
+        Self(
+            distances
+                .iter()
+                .fold(0, |largest, distance| largest.max(distance.0)),
+        )
     }
 
     /// The Euclidean distance.

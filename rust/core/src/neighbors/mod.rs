@@ -4,10 +4,12 @@ mod distance;
 mod nearest;
 mod scan;
 mod search;
+mod shortlist;
 mod tree;
 
 pub use distance::Distance;
 pub use nearest::Graph;
-pub use scan::{BLOCK, BLOCKS, Batch, LEAF_SIZE, Scan, map_leaves};
-pub use search::{Neighborhood, Search};
+pub use scan::{LEAF_SIZE, Scan, Slots, block_of, map_leaves};
+pub use search::Search;
+pub use shortlist::Shortlist;
 pub use tree::{Node, Tree};

@@ -1,9 +1,9 @@
-//! One walk of the tree on behalf of several nearby anchors.
+//! One walk of the tree on behalf of all the anchors of a leaf.
 //!
-//! The walk copies the points that may be near any of the anchors into a small dense batch, which
-//! each anchor then measures with vector instructions. In many dimensions nothing is pruned, and
-//! this becomes a cache-blocked brute-force search. Everything is inlined into the caller so that
-//! it is compiled for the caller's instruction set.
+//! At each leaf that it reaches, one vector test picks the anchors that could have a neighbour
+//! there, and each of those measures the whole leaf at once. In many dimensions nothing is pruned,
+//! and this becomes a cache-blocked brute-force search. Everything is inlined into the caller, so
+//! that it is compiled for the caller's instruction set.
 
 use std::ops::Range;
 
@@ -13,143 +13,187 @@ use crate::parallel;
 
 /// The leaf size of the trees that a [`Scan`] walks.
 pub const LEAF_SIZE: usize = 32;
-/// Candidates are measured this many at a time.
-pub const BLOCK: usize = 32;
-/// The most blocks in a batch. With ten columns they fill half of a first-level cache.
-pub const BLOCKS: usize = 8;
+const NODES_PER_CHECKPOINT: usize = 4096;
 
-/// One value for each candidate of a batch.
-pub type Batch<T> = [[T; BLOCK]; BLOCKS];
+/// One value for each point of a leaf.
+pub type Block<T> = [T; LEAF_SIZE];
+
+/// A set of places in a [`Block`], which iterates in increasing order.
+#[derive(Clone, Copy)]
+pub struct Slots(u32);
+
+impl Slots {
+    #[inline(always)]
+    pub fn matching(test: impl Fn(usize) -> bool) -> Self {
+        let mut bits = 0;
+        for slot in 0..LEAF_SIZE {
+            bits |= u32::from(test(slot)) << slot;
+        }
+        Self(bits)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl Iterator for Slots {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let slot = (self.0 != 0).then(|| self.0.trailing_zeros() as usize % LEAF_SIZE);
+        self.0 &= self.0.wrapping_sub(1);
+        slot
+    }
+}
+
+/// The entries of `values` at the `positions` of a leaf, then `padding` if the leaf is not full.
+#[inline(always)]
+pub fn block_of<T: Copy>(values: &[T], positions: Range<usize>, padding: T) -> Block<T> {
+    let values = &values[positions];
+    values.first_chunk().copied().unwrap_or_else(|| {
+        let mut block = [padding; LEAF_SIZE];
+        block[..values.len()].copy_from_slice(values);
+        block
+    })
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Aligned(Block<f64>);
+
+/// A copy of a leaf's points, padded with points at infinity.
+struct Points {
+    positions: Range<usize>,
+    rows: Block<u32>,
+    coordinates: Vec<Aligned>,
+}
+
+impl Points {
+    #[inline(always)]
+    fn load(&mut self, tree: &Tree, leaf: usize) {
+        self.positions = tree.nodes()[leaf].positions();
+        self.rows = block_of(tree.rows(), self.positions.clone(), 0);
+        for (block, column) in self.coordinates.iter_mut().zip(tree.columns()) {
+            block.0 = block_of(column, self.positions.clone(), f64::INFINITY);
+        }
+    }
+}
 
 pub struct Scan<'a> {
     tree: &'a Tree,
     /// Nodes still to visit, nearest last, each with a lower bound on its distance.
     pending: Vec<(usize, Distance)>,
-    /// The box around the anchors, and the range of their row numbers.
+    visited: usize,
+    anchors: Points,
+    /// The anchors that take part, the box around them, and the range of their row numbers.
+    active: Slots,
     extents: Vec<(f64, f64)>,
     row_span: [u32; 2],
-    count: usize,
-    positions: Batch<u32>,
-    rows: Batch<u32>,
-    coordinates: Vec<Batch<f64>>,
+    candidates: Points,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(tree: &'a Tree) -> Self {
+        let points = || Points {
+            positions: 0..0,
+            rows: [0; LEAF_SIZE],
+            coordinates: vec![Aligned([0.0; LEAF_SIZE]); tree.dimensions()],
+        };
         Self {
             tree,
             pending: Vec::new(),
+            visited: 0,
+            anchors: points(),
+            active: Slots(0),
             extents: vec![(0.0, 0.0); tree.dimensions()],
             row_span: [0; 2],
-            count: 0,
-            positions: [[0; BLOCK]; BLOCKS],
-            rows: [[0; BLOCK]; BLOCKS],
-            coordinates: vec![[[0.0; BLOCK]; BLOCKS]; tree.dimensions()],
+            candidates: points(),
         }
     }
 
-    /// Begins a walk below `root` for the anchors at these tree positions.
+    /// Begins a walk of the tree that holds `leaf`, for that leaf's `active` points.
     #[inline(always)]
-    pub fn start(&mut self, root: usize, anchors: impl Iterator<Item = usize> + Clone) {
-        for (slot, column) in self.extents.iter_mut().zip(self.tree.columns()) {
-            *slot = extent(anchors.clone().map(|anchor| column[anchor]));
+    pub fn start(&mut self, leaf: usize, active: Slots) {
+        self.anchors.load(self.tree, leaf);
+        self.active = active;
+        for (slot, block) in self.extents.iter_mut().zip(&self.anchors.coordinates) {
+            *slot = extent(active.map(|anchor| block.0[anchor]));
         }
-        self.row_span = span(anchors.map(|anchor| self.tree.rows()[anchor]));
+        self.row_span = span(active.map(|anchor| self.anchors.rows[anchor]));
         self.pending.clear();
-        self.pending.push((root, Distance::ZERO));
+        self.pending.push((self.tree.root_of(leaf), Distance::ZERO));
     }
 
-    /// Loads the next batch of points that may lie within `bound` of an anchor, if there are any.
-    /// The bound may shrink from one call to the next.
+    /// Moves to the next leaf of candidates, and gives the anchors that may be within their `bounds`
+    /// of one. The bounds may shrink from one call to the next.
     #[inline(always)]
-    pub fn advance(&mut self, bound: Distance) -> bool {
-        self.count = 0;
-        while self.count + LEAF_SIZE <= BLOCK * BLOCKS {
-            let Some((node, gap)) = self.pending.pop() else {
-                break;
-            };
-            if gap > bound {
+    pub fn advance(&mut self, bounds: &Block<Distance>) -> Option<Slots> {
+        let widest = Distance::largest(bounds);
+        while let Some((node, gap)) = self.pending.pop() {
+            if self.visited.is_multiple_of(NODES_PER_CHECKPOINT) {
+                parallel::checkpoint();
+            }
+            self.visited += 1;
+            if gap > widest {
                 continue;
             }
-            match self.tree.children(node) {
-                Some([left, right]) => {
-                    let (left, right) = ((left, self.gap(left)), (right, self.gap(right)));
-                    self.pending.extend(if left.1 <= right.1 {
-                        [right, left]
-                    } else {
-                        [left, right]
-                    });
-                }
-                None => self.admit(self.tree.nodes()[node].positions(), bound),
+            if let Some([left, right]) = self.tree.children(node) {
+                let (left, right) = ((left, self.gap(left)), (right, self.gap(right)));
+                self.pending.extend(if left.1 <= right.1 {
+                    [right, left]
+                } else {
+                    [left, right]
+                });
+                continue;
+            }
+            let near = self.anchors_near(node, bounds);
+            if !near.is_empty() {
+                self.candidates.load(self.tree, node);
+                return Some(near);
             }
         }
-        let positions = &self.positions.as_flattened()[..self.count];
-        gather(self.tree.rows(), positions, &mut self.rows);
-        for (batch, column) in self.coordinates.iter_mut().zip(self.tree.columns()) {
-            gather(column, positions, batch);
-        }
-        let padding = self.count..self.blocks() * BLOCK;
-        self.coordinates[0].as_flattened_mut()[padding].fill(f64::INFINITY);
-        self.count > 0
+        None
     }
 
-    /// The number of blocks in the batch. The last is padded with points at infinity.
+    /// The tree positions of the current candidates.
     #[inline(always)]
-    pub fn blocks(&self) -> usize {
-        self.count.div_ceil(BLOCK)
+    pub fn candidates(&self) -> Range<usize> {
+        self.candidates.positions.clone()
     }
 
     /// Every axis of the tree.
     #[inline(always)]
     pub fn axes(&self) -> Range<usize> {
-        0..self.coordinates.len()
+        0..self.extents.len()
     }
 
-    /// The tree positions of a block's candidates.
-    #[inline(always)]
-    pub fn positions(&self, block: usize) -> &[u32; BLOCK] {
-        &self.positions[block]
-    }
-
-    /// Copies the candidates' entries of `values`, which is in tree order, into `batch`.
-    #[inline(always)]
-    pub fn gather<T: Copy>(&self, values: &[T], batch: &mut Batch<T>) {
-        gather(values, &self.positions.as_flattened()[..self.count], batch);
-    }
-
-    /// Adds the squared offsets along `axes` from `anchor` to a block's candidates to `squares`.
+    /// `squares` plus the squared offsets along `axes` from an anchor to the candidates.
     #[inline(always)]
     pub fn add_squares(
         &self,
         anchor: usize,
-        block: usize,
         axes: Range<usize>,
-        mut squares: [f64; BLOCK],
-    ) -> [f64; BLOCK] {
-        for (batch, column) in self.coordinates[axes.clone()]
-            .iter()
-            .zip(&self.tree.columns()[axes])
-        {
-            let centre = column[anchor];
-            for (square, coordinate) in squares.iter_mut().zip(&batch[block]) {
+        mut squares: Block<f64>,
+    ) -> Block<f64> {
+        let anchors = &self.anchors.coordinates[axes.clone()];
+        for (candidates, anchors) in self.candidates.coordinates[axes].iter().zip(anchors) {
+            let centre = anchors.0[anchor];
+            for (square, coordinate) in squares.iter_mut().zip(&candidates.0) {
                 *square += (coordinate - centre) * (coordinate - centre);
             }
         }
         squares
     }
 
-    /// Completes the `squares` from `anchor` to a block's candidates with their tie-breaks.
+    /// Completes the `squares` from an anchor to the candidates with their tie-breaks.
     #[inline(always)]
-    pub fn distances(
-        &self,
-        anchor: usize,
-        block: usize,
-        squares: &[f64; BLOCK],
-    ) -> [Distance; BLOCK] {
-        let (row, rows) = (self.tree.rows()[anchor], &self.rows[block]);
-        let mut distances = [Distance::ZERO; BLOCK];
-        for slot in 0..BLOCK {
-            distances[slot] = Distance::new(squares[slot], row ^ rows[slot]);
+    pub fn distances(&self, anchor: usize, squares: &Block<f64>) -> Block<Distance> {
+        let (row, mut distances) = (self.anchors.rows[anchor], [Distance::ZERO; LEAF_SIZE]);
+        for slot in 0..LEAF_SIZE {
+            distances[slot] = Distance::new(squares[slot], row ^ self.candidates.rows[slot]);
         }
         distances
     }
@@ -162,31 +206,32 @@ impl<'a> Scan<'a> {
         for ((&low, &high), &anchors) in low.iter().zip(high).zip(&self.extents) {
             squared += squared_gap((low, high), anchors);
         }
-        // Bits above those that vary within either range of rows are the same for every pair.
-        // This is what keeps a walk through many copies of one point short.
-        let ([a, b], [c, d]) = (self.row_span, self.tree.nodes()[node].row_span);
-        let varying = u32::MAX
-            .checked_shr(((a ^ b) | (c ^ d)).leading_zeros())
-            .unwrap_or(0);
-        Distance::new(squared, (a ^ c) & !varying)
+        let (ours, theirs) = (self.row_span, self.tree.nodes()[node].row_span);
+        Distance::new(
+            squared,
+            (ours[0] ^ theirs[0]) & shared_bits(ours) & shared_bits(theirs),
+        )
     }
 
-    /// Adds to the batch the points of a leaf that are within `bound` of the anchors' box.
+    /// The active anchors that are within their `bounds` of the box of `leaf`.
     #[inline(always)]
-    fn admit(&mut self, leaf: Range<usize>, bound: Distance) {
+    fn anchors_near(&self, leaf: usize, bounds: &Block<Distance>) -> Slots {
+        let (low, high) = self.tree.bounds(leaf);
         let mut squares = [0.0; LEAF_SIZE];
-        for (column, &anchors) in self.tree.columns().iter().zip(&self.extents) {
-            for (square, &value) in squares.iter_mut().zip(&column[leaf.clone()]) {
-                *square += squared_gap((value, value), anchors);
+        for ((&low, &high), anchors) in low.iter().zip(high).zip(&self.anchors.coordinates) {
+            for (square, &value) in squares.iter_mut().zip(&anchors.0) {
+                *square += squared_gap((low, high), (value, value));
             }
         }
-        let positions = self.positions.as_flattened_mut();
-        let mut count = self.count;
-        for (position, square) in leaf.zip(squares) {
-            positions[count] = position as u32;
-            count += usize::from(Distance::new(square, 0) <= bound);
-        }
-        self.count = count;
+        let theirs = self.tree.nodes()[leaf].row_span;
+        let shared = shared_bits(theirs);
+        let gap = |slot: usize| {
+            Distance::new(
+                squares[slot],
+                (self.anchors.rows[slot] ^ theirs[0]) & shared,
+            )
+        };
+        Slots(Slots::matching(|slot| gap(slot) <= bounds[slot]).0 & self.active.0)
     }
 }
 
@@ -197,11 +242,13 @@ fn squared_gap(first: (f64, f64), second: (f64, f64)) -> f64 {
     gap * gap
 }
 
+/// The leading bits that all row numbers in a range share. They bound the tie-break from below,
+/// which keeps a walk through many copies of one point short.
 #[inline(always)]
-fn gather<T: Copy>(values: &[T], positions: &[u32], batch: &mut Batch<T>) {
-    for (slot, &position) in batch.as_flattened_mut().iter_mut().zip(positions) {
-        *slot = values[position as usize];
-    }
+fn shared_bits([first, last]: [u32; 2]) -> u32 {
+    !u32::MAX
+        .checked_shr((first ^ last).leading_zeros())
+        .unwrap_or(0)
 }
 
 /// Applies `task` to runs of consecutive leaves in parallel, and joins the results in tree order.

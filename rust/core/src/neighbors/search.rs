@@ -1,222 +1,97 @@
 //! The k nearest neighbours of every point of a leaf, for k in the tens to thousands.
 
-use super::scan::{BLOCK, BLOCKS, LEAF_SIZE};
-use super::{Distance, Scan, Tree};
-use crate::parallel;
+use super::scan::{LEAF_SIZE, Slots};
+use super::shortlist::Wide;
+use super::{Distance, Scan, Shortlist, Tree};
 
 /// A leaf's first bound is the previous leaf's largest squared radius times this.
 const GUESS_MARGIN: f64 = 1.15;
-/// Interpolation finds the k-th distance in about five steps, unless distances are tied.
-const INTERPOLATION_STEPS: usize = 12;
-
-/// The points nearest to one anchor, in no particular order.
-#[derive(Clone)]
-pub struct Neighborhood {
-    /// Every point seen so far within `bound`, the anchor included until the search ends.
-    distances: Vec<Distance>,
-    positions: Vec<u32>,
-    count: usize,
-    bound: Distance,
-}
-
-impl Neighborhood {
-    /// The tree positions of the neighbours. The anchor is not among them, though its copies are.
-    #[inline(always)]
-    pub fn positions(&self) -> &[u32] {
-        &self.positions[..self.count]
-    }
-
-    /// The distance to the farthest neighbour: a point is a neighbour just when it is within this.
-    #[inline(always)]
-    pub fn radius(&self) -> Distance {
-        self.bound
-    }
-
-    /// The tree position of the farthest neighbour, of which there must be one.
-    #[inline(always)]
-    pub fn farthest(&self) -> u32 {
-        let found = self.distances.iter().zip(self.positions());
-        found.fold(0, |farthest, (&distance, &at)| {
-            farthest | if distance == self.bound { at } else { 0 }
-        })
-    }
-
-    #[inline(always)]
-    fn offer(&mut self, distances: &[Distance; BLOCK], positions: &[u32; BLOCK]) {
-        let mut within = 0_u32;
-        for (slot, &distance) in distances.iter().enumerate() {
-            within |= u32::from(distance <= self.bound) << slot;
-        }
-        let added = self.count..self.count + within.count_ones() as usize;
-        self.count = added.end;
-        for (distance, position) in self.distances[added.clone()]
-            .iter_mut()
-            .zip(&mut self.positions[added])
-        {
-            let slot = within.trailing_zeros() as usize % BLOCK;
-            within &= within.wrapping_sub(1);
-            (*distance, *position) = (distances[slot], positions[slot]);
-        }
-    }
-
-    /// Keeps the `wanted` nearest points, less those nearer than `least`, and tightens the bound.
-    #[inline(always)]
-    fn trim(&mut self, wanted: usize, least: Distance) {
-        let (distances, positions) = (
-            &mut self.distances[..self.count],
-            &mut self.positions[..self.count],
-        );
-        let cut = cut_after(distances, wanted);
-        let mut kept = 0;
-        for slot in 0..distances.len() {
-            let distance = distances[slot];
-            (distances[kept], positions[kept]) = (distance, positions[slot]);
-            kept += usize::from((distance <= cut) & (distance >= least));
-        }
-        self.count = kept;
-        self.bound = largest(&distances[..kept]);
-    }
-}
-
-#[inline(always)]
-fn largest(distances: &[Distance]) -> Distance {
-    distances
-        .iter()
-        .fold(Distance::ZERO, |largest, &distance| largest.max(distance))
-}
-
-/// A distance that exactly `wanted` of the distinct `distances` do not exceed.
-///
-/// Counting vectorises and partitioning does not, so a few counts beat a selection.
-#[inline(always)]
-fn cut_after(distances: &[Distance], wanted: usize) -> Distance {
-    if distances.len() == wanted {
-        return Distance::UNBOUNDED;
-    }
-    let (mut below, mut above) = ((0.0, 0), (largest(distances).to_scale(), distances.len()));
-    for _ in 0..INTERPOLATION_STEPS {
-        let share = (wanted - below.1) as f64 / (above.1 - below.1) as f64;
-        let guess = below.0 + (above.0 - below.0) * (0.1 + 0.8 * share);
-        let cut = Distance::from_scale(guess);
-        let count = distances
-            .iter()
-            .filter(|&&distance| distance <= cut)
-            .count();
-        if count == wanted {
-            return cut;
-        }
-        *(if count < wanted {
-            &mut below
-        } else {
-            &mut above
-        }) = (guess, count);
-    }
-    *distances.to_vec().select_nth_unstable(wanted - 1).1
-}
 
 /// A search that is moved from leaf to leaf of a tree built with [`LEAF_SIZE`].
 pub struct Search<'a> {
     tree: &'a Tree,
     k: usize,
     scan: Scan<'a>,
-    found: Vec<Neighborhood>,
+    found: Vec<Shortlist>,
     /// The root and the largest radius of the previous leaf.
     previous: Option<(usize, Distance)>,
+    wide: Wide,
 }
 
 impl<'a> Search<'a> {
     pub fn new(tree: &'a Tree, k: usize) -> Self {
-        let capacity = (2 * (k + 1) + BLOCK * BLOCKS).min(tree.rows().len());
-        let empty = Neighborhood {
-            distances: vec![Distance::ZERO; capacity],
-            positions: vec![0; capacity],
-            count: 0,
-            bound: Distance::ZERO,
-        };
+        let found = vec![Shortlist::new(2 * k + LEAF_SIZE); LEAF_SIZE];
         Self {
             tree,
             k,
             scan: Scan::new(tree),
-            found: vec![empty; LEAF_SIZE],
+            found,
             previous: None,
+            wide: Wide::detect(),
         }
     }
 
     /// For each point of `leaf`, its k nearest in its group, or the whole of a smaller group.
-    pub fn around(&mut self, leaf: usize) -> &[Neighborhood] {
+    /// A point is among an anchor's neighbours just when it is within their radius.
+    pub fn around(&mut self, leaf: usize) -> &[Shortlist] {
         let root = self.tree.root_of(leaf);
-        let anchors = self.tree.nodes()[leaf].positions();
-        let wanted = self.tree.nodes()[root].positions().len().min(self.k + 1);
+        let anchors = self.tree.nodes()[leaf].positions().len();
+        let wanted = self.k.min(self.tree.nodes()[root].positions().len() - 1);
         let guess = match self.previous {
-            Some((previous_root, radius)) if previous_root == root => {
-                Distance::from_scale(radius.to_scale() * GUESS_MARGIN)
-            }
+            Some((previous_root, radius)) if previous_root == root => radius,
             _ => Distance::UNBOUNDED,
         };
+        self.found.iter_mut().for_each(Shortlist::clear);
         // A guess that holds enough points gives the exact answer. The other anchors go again.
-        let mut unsolved: Vec<usize> = anchors.clone().collect();
+        let scaled = |margin: f64| Distance::from_scale(guess.to_scale() * margin);
+        let mut radius = Distance::ZERO;
         for bound in [
-            guess,
-            Distance::from_scale(2.0 * guess.to_scale()),
+            scaled(GUESS_MARGIN),
+            scaled(2.0 * GUESS_MARGIN),
             Distance::UNBOUNDED,
         ] {
+            let unsolved = Slots::matching(|slot| {
+                slot < anchors && self.found[slot].positions().len() < wanted
+            });
             if !unsolved.is_empty() {
-                self.scan.start(root, unsolved.iter().copied());
-                solve_within(
-                    &mut self.scan,
-                    &mut self.found,
-                    anchors.start,
-                    &mut unsolved,
-                    wanted,
-                    bound,
-                );
+                radius = radius.max(solve_within(self, leaf, unsolved, wanted, bound));
             }
         }
-        let found = &self.found[..anchors.len()];
-        self.previous = found.iter().map(|near| (root, near.radius())).max();
-        found
+        self.previous = Some((root, radius));
+        &self.found[..anchors]
     }
 }
 
 simd! {
-    /// Finds the neighbours of those `anchors` that have `wanted` points within `bound`, counting
-    /// themselves, and leaves the others in the list. `found` begins at tree position `first`.
-    fn solve_within(
-        scan: &mut Scan<'_>,
-        found: &mut [Neighborhood],
-        first: usize,
-        anchors: &mut Vec<usize>,
-        wanted: usize,
-        bound: Distance,
-    ) {
-        for &anchor in anchors.iter() {
-            let near = &mut found[anchor - first];
-            (near.count, near.bound) = (0, bound);
+    /// Finds the neighbours of those `anchors` that have `wanted` points within `bound`, and returns
+    /// about their largest radius. The others are left with too few.
+    fn solve_within(search: &mut Search<'_>, leaf: usize, anchors: Slots, wanted: usize, bound: Distance) -> Distance {
+        let (scan, found, wide) = (&mut search.scan, &mut search.found[..LEAF_SIZE], search.wide);
+        let mut bounds = [Distance::ZERO; LEAF_SIZE];
+        for anchor in anchors {
+            found[anchor].clear();
+            bounds[anchor] = bound;
         }
-        let mut widest = bound;
-        while scan.advance(widest) {
-            parallel::checkpoint();
-            widest = Distance::ZERO;
-            for &anchor in anchors.iter() {
-                let near = &mut found[anchor - first];
-                for block in 0..scan.blocks() {
-                    let squares = scan.add_squares(anchor, block, scan.axes(), [0.0; BLOCK]);
-                    near.offer(&scan.distances(anchor, block, &squares), scan.positions(block));
+        scan.start(leaf, anchors);
+        while let Some(near) = scan.advance(&bounds) {
+            let first = scan.candidates().start;
+            let positions = std::array::from_fn(|slot| (first + slot) as u32);
+            for anchor in near {
+                let squares = scan.add_squares(anchor, scan.axes(), [0.0; LEAF_SIZE]);
+                let list = &mut found[anchor];
+                list.offer(&scan.distances(anchor, &squares), &positions, bounds[anchor], wide);
+                if list.positions().len() > 2 * wanted {
+                    bounds[anchor] = list.trim(wanted, wide);
                 }
-                if near.count >= 2 * wanted {
-                    near.trim(wanted, Distance::ZERO);
-                }
-                widest = widest.max(near.bound);
             }
         }
-        for anchor in std::mem::take(anchors) {
-            let near = &mut found[anchor - first];
-            if near.count >= wanted {
-                near.trim(wanted, Distance::new(0.0, 1));
-            } else {
-                anchors.push(anchor);
+        let mut radius = Distance::ZERO;
+        for anchor in anchors {
+            if found[anchor].positions().len() >= wanted {
+                radius = radius.max(found[anchor].trim(wanted, wide));
             }
         }
+        radius
     }
 }
 
@@ -232,6 +107,7 @@ mod tests {
         let tree = Tree::grouped(&columns, groups, LEAF_SIZE);
         let mut search = Search::new(&tree, k);
         for leaf in tree.leaves() {
+            search.wide = [Wide::NEVER, Wide::detect()][leaf % 2];
             for (anchor, near) in tree.nodes()[leaf].positions().zip(search.around(leaf)) {
                 let row = tree.rows()[anchor];
                 let distance = |other: u32| {

@@ -4,7 +4,7 @@ use super::space::Space;
 use crate::kernel::Kernel;
 use crate::lanes::{LANES, Lanes};
 use crate::local_polynomial::{Basis, Fit, STEP, supported_order};
-use crate::neighbors::{Distance, LEAF_SIZE, Neighborhood, Search, Tree, map_leaves};
+use crate::neighbors::{Distance, LEAF_SIZE, Search, Shortlist, Tree, map_leaves};
 use crate::parallel;
 
 /// What an anchor's neighbours say about it. All zero for an anchor that has none.
@@ -89,7 +89,7 @@ simd! {
         tree: &Tree,
         kernel: &Kernel,
         first: usize,
-        neighborhoods: &[Neighborhood],
+        neighborhoods: &[Shortlist],
         fit: &mut Fit<'_>,
         found: &mut Vec<Local>,
     ) {
@@ -100,12 +100,14 @@ simd! {
         // Spare lanes repeat the last anchor.
         let lane_of = |lane: usize| lane.min(neighborhoods.len() - 1);
         let anchors: [u32; LANES] = std::array::from_fn(|lane| (first + lane_of(lane)) as u32);
-        let near: [&Neighborhood; LANES] = std::array::from_fn(|lane| &neighborhoods[lane_of(lane)]);
+        let near: [&Shortlist; LANES] = std::array::from_fn(|lane| &neighborhoods[lane_of(lane)]);
         let centres = Vec::from_iter(tree.columns().iter().map(|axis| Lanes::gather(axis, &anchors)));
         // A neighbourhood's own radius is rounded, so it is measured again.
         let (mut farthest, mut squared_radius) = (anchors, Lanes::ZERO);
-        for (farthest, near) in farthest.iter_mut().zip(near) {
-            *farthest = near.farthest();
+        let mut radii = [Distance::ZERO; LANES];
+        for (lane, near) in near.iter().enumerate() {
+            radii[lane] = near.radius();
+            farthest[lane] = near.position_at(radii[lane]);
         }
         for (axis, &centre) in tree.columns().iter().zip(&centres) {
             squared_radius += (Lanes::gather(axis, &farthest) - centre).map(|offset| offset * offset);
@@ -137,8 +139,8 @@ simd! {
             fit.add(&offsets, &responses, STEP.min(neighbors - start));
         }
         let (intercepts, means) = (fit.intercept(), fit.mean());
-        for (lane, near) in neighborhoods.iter().enumerate() {
-            found.push(Local { intercept: intercepts.0[lane], mean: means.0[lane], radius: near.radius() });
+        for (lane, &radius) in radii[..neighborhoods.len()].iter().enumerate() {
+            found.push(Local { intercept: intercepts.0[lane], mean: means.0[lane], radius });
         }
     }
 }

@@ -7,7 +7,7 @@ use super::ROUNDING;
 use super::scores::Scores;
 use super::smoothing::Smoothed;
 use crate::kernel::take;
-use crate::neighbors::{BLOCK, BLOCKS, Distance, Scan, Tree, map_leaves};
+use crate::neighbors::{Distance, LEAF_SIZE, Scan, Slots, Tree, block_of, map_leaves};
 use crate::parallel;
 
 /// The constant c of the paper's equation 22.
@@ -123,7 +123,7 @@ fn sums_of_products<const BALLS: bool>(
         scores: take(scores, rows),
         radii: radii(side),
         counted_axes: counted.map_or(0, |counted| counted.space.coordinates.len()),
-        counted_radii: counted.map_or(Vec::new(), radii),
+        counted_radii: counted.map_or(vec![Distance::ZERO; rows.len()], radii),
     };
     map_leaves(tree, |leaves| {
         let mut scan = Scan::new(tree);
@@ -151,40 +151,35 @@ simd! {
     /// the larger radius, so no anchor has to look further than its own radius implies.
     fn leaf_sum<const BALLS: bool>(walk: &Walk<'_>, scan: &mut Scan<'_>, leaf: usize) -> f64 {
         let anchors = walk.tree.nodes()[leaf].positions();
-        let widest = walk.radii[anchors.clone()].iter().copied().max().unwrap_or_default();
-        let mut scores = [[0.0; BLOCK]; BLOCKS];
-        let mut radii = [[Distance::ZERO; BLOCK]; BLOCKS];
-        let mut counted_radii = radii;
-        let mut sums = [0.0; BLOCK];
-
-        scan.start(walk.tree.root_of(leaf), anchors.clone());
-        while scan.advance(reach::<BALLS>(widest, widest)) {
-            parallel::checkpoint();
-            scan.gather(&walk.scores, &mut scores);
-            scan.gather(&walk.radii, &mut radii);
-            if walk.counted_axes > 0 {
-                scan.gather(&walk.counted_radii, &mut counted_radii);
-            }
-            for anchor in anchors.clone() {
-                let (score, radius) = (walk.scores[anchor], walk.radii[anchor]);
-                for block in 0..scan.blocks() {
-                    let mut products = scores[block];
-                    let squares = scan.add_squares(anchor, block, 0..walk.counted_axes, [0.0; BLOCK]);
-                    if walk.counted_axes > 0 {
-                        let (distances, radius) = (scan.distances(anchor, block, &squares), walk.counted_radii[anchor]);
-                        for slot in 0..BLOCK {
-                            let counted = distances[slot] <= reach::<BALLS>(radius, counted_radii[block][slot]);
-                            products[slot] = if counted { 0.0 } else { products[slot] };
-                        }
+        let mut bounds = block_of(&walk.radii, anchors.clone(), Distance::ZERO);
+        for bound in &mut bounds {
+            *bound = reach::<BALLS>(*bound, *bound);
+        }
+        let mut sums = [0.0; LEAF_SIZE];
+        scan.start(leaf, Slots::matching(|slot| slot < anchors.len()));
+        while let Some(near) = scan.advance(&bounds) {
+            let scores = block_of(&walk.scores, scan.candidates(), 0.0);
+            let radii = block_of(&walk.radii, scan.candidates(), Distance::ZERO);
+            let counted_radii = block_of(&walk.counted_radii, scan.candidates(), Distance::ZERO);
+            for anchor in near {
+                let position = anchors.start + anchor;
+                let mut scores = scores;
+                let squares = scan.add_squares(anchor, 0..walk.counted_axes, [0.0; LEAF_SIZE]);
+                if walk.counted_axes > 0 {
+                    let (distances, radius) = (scan.distances(anchor, &squares), walk.counted_radii[position]);
+                    for slot in 0..LEAF_SIZE {
+                        let counted = distances[slot] <= reach::<BALLS>(radius, counted_radii[slot]);
+                        scores[slot] = if counted { 0.0 } else { scores[slot] };
                     }
-                    let squares = scan.add_squares(anchor, block, walk.counted_axes..scan.axes().end, squares);
-                    let distances = scan.distances(anchor, block, &squares);
-                    for slot in 0..BLOCK {
-                        let other = radii[block][slot];
-                        let owned = (other <= radius) & (distances[slot] <= reach::<BALLS>(radius, other));
-                        let weight = if other == radius { score } else { 2.0 * score };
-                        sums[slot] += if owned { weight * products[slot] } else { 0.0 };
-                    }
+                }
+                let squares = scan.add_squares(anchor, walk.counted_axes..scan.axes().end, squares);
+                let distances = scan.distances(anchor, &squares);
+                let (score, radius) = (walk.scores[position], walk.radii[position]);
+                for slot in 0..LEAF_SIZE {
+                    let other = radii[slot];
+                    let owned = (other <= radius) & (distances[slot] <= reach::<BALLS>(radius, other));
+                    let weight = if other == radius { score } else { 2.0 * score };
+                    sums[slot] += if owned { weight * scores[slot] } else { 0.0 };
                 }
             }
         }
