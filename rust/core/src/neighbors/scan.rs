@@ -60,6 +60,13 @@ pub fn block_of<T: Copy>(values: &[T], positions: Range<usize>, padding: T) -> B
     })
 }
 
+/// Makes the compiler treat a block as whole vectors. Left to trace each slot to its uses, it splits
+/// some loops into scalars and shuffles, at several times the cost.
+#[inline(always)]
+fn as_vectors<T>(block: Block<T>) -> Block<T> {
+    std::hint::black_box(block)
+}
+
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Aligned(Block<f64>);
@@ -185,7 +192,7 @@ impl<'a> Scan<'a> {
                 *square += (coordinate - centre) * (coordinate - centre);
             }
         }
-        squares
+        as_vectors(squares)
     }
 
     /// Completes the `squares` from an anchor to the candidates with their tie-breaks.
@@ -195,7 +202,7 @@ impl<'a> Scan<'a> {
         for slot in 0..LEAF_SIZE {
             distances[slot] = Distance::new(squares[slot], row ^ self.candidates.rows[slot]);
         }
-        distances
+        as_vectors(distances)
     }
 
     /// A lower bound on the distance from any anchor to any point of `node`.
@@ -223,6 +230,7 @@ impl<'a> Scan<'a> {
                 *square += squared_gap((low, high), (value, value));
             }
         }
+        let squares = as_vectors(squares);
         let theirs = self.tree.nodes()[leaf].row_span;
         let shared = shared_bits(theirs);
         let gap = |slot: usize| {
