@@ -85,7 +85,7 @@ class Published:
 def _check_bandwidth(value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"bandwidth must be a number, not {value!r}")
-    if not 1 / MAX_BANDWIDTH <= float(value) <= MAX_BANDWIDTH:
+    if value < 1 / MAX_BANDWIDTH or not value <= MAX_BANDWIDTH:  # "not" also catches NaN
         limits = f"{1 / MAX_BANDWIDTH:g} and {MAX_BANDWIDTH:,}"
         raise ValueError(f"bandwidth must be between {limits} (medians), not {value}")
 

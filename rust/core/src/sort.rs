@@ -38,6 +38,16 @@ pub fn argsort(values: &[f64]) -> Vec<u32> {
     packed.iter().map(|&word| row(word) as u32).collect()
 }
 
+/// The `rows` by increasing `code`, equal codes in the order given.
+pub fn by_code(rows: &[u32], code: impl Fn(usize) -> u32 + Sync) -> Vec<u32> {
+    let word = |place: usize| u64::from(code(rows[place] as usize)) << 32 | place as u64;
+    let mut packed = parallel::tabulate(rows.len(), word);
+    if !packed.is_sorted() {
+        sort(&mut packed);
+    }
+    parallel::tabulate(rows.len(), |place| rows[packed[place] as u32 as usize])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{INVERSE_FACTORIALS, Kernel, similarity_to_run, take};
 use crate::lanes::{LANES, Lanes};
 use crate::parallel;
-use crate::sort::argsort;
+use crate::sort::{argsort, by_code};
 use crate::table::Strata;
 
 const ROWS_PER_TASK: usize = 512;
@@ -53,12 +53,7 @@ struct Expansion {
 
 /// The fast Gauss transform, within each group.
 fn expanded_sums(values: &[f64], groups: &Strata) -> Vec<f64> {
-    let ascending = argsort(values);
-    let by_rank = Strata {
-        codes: take(&groups.codes, &ascending),
-        counts: groups.counts.clone(),
-    };
-    let sorted = take(values, &take(&ascending, &by_rank.rows_by_group()));
+    let sorted = take(values, &by_code(&argsort(values), |row| groups.codes[row]));
 
     let (mut expansions, mut starts) = (Vec::new(), vec![0]);
     for group in groups.starts().windows(2) {

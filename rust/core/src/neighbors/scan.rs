@@ -64,18 +64,18 @@ pub fn block_of<T: Copy>(values: &[T], positions: Range<usize>, padding: T) -> B
 /// some loops into scalars and shuffles, at several times the cost.
 #[inline(always)]
 fn as_vectors<T>(block: Block<T>) -> Block<T> {
-    std::hint::black_box(block)
+    std::hint::black_box(Aligned(block)).0
 }
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Aligned(Block<f64>);
+struct Aligned<T>(Block<T>);
 
 /// A copy of a leaf's points, padded with points at infinity.
 struct Points {
     positions: Range<usize>,
     rows: Block<u32>,
-    coordinates: Vec<Aligned>,
+    coordinates: Vec<Aligned<f64>>,
 }
 
 impl Points {

@@ -147,6 +147,9 @@ impl Tree {
         let width = 2 * dimensions;
         let mut boxes = vec![0.0; width * self.nodes.len()];
         for node in (0..self.nodes.len()).rev() {
+            if node.is_multiple_of(POINTS_PER_TASK) {
+                parallel::checkpoint();
+            }
             for (axis, column) in self.columns.iter().enumerate() {
                 let corners = |node| [width * node + axis, width * node + dimensions + axis];
                 let [low, high] = corners(node);

@@ -13,6 +13,7 @@ use crate::kernel::{Features, Kernel};
 use crate::lanes::{LANES, Lanes, keep_steps_apart};
 use crate::parallel;
 use crate::random::Rng;
+use crate::sort::by_code;
 use crate::table::{Column, Strata};
 
 /// The relative rounding error of a sum over the rows. A draw this near the observed value ties it.
@@ -57,6 +58,13 @@ fn weight(size: u32) -> f64 {
     }
 }
 
+#[inline(always)]
+fn checkpoint_at(atom: usize) {
+    if atom.is_multiple_of(ATOMS_PER_CHECKPOINT) {
+        parallel::checkpoint();
+    }
+}
+
 fn dot(first: &[f64], second: &[f64]) -> f64 {
     first.iter().zip(second).map(|(a, b)| a * b).sum()
 }
@@ -66,54 +74,53 @@ impl QuadraticForm {
     pub fn new(y: &[Column], kernel: &Kernel, cells: &Strata, strata: &Strata, seed: u64) -> Self {
         let rows = cells.codes.len();
         let equal = Strata::crossing(y.iter().map(Column::ranks).chain([cells]), rows);
-        // For each atom its stratum, level and cell, one of its rows, and their number.
-        let mut keys = vec![[0; 5]; equal.len()];
+        let mut samples = vec![0; equal.len()];
         for (row, &atom) in equal.codes.iter().enumerate() {
-            let count = equal.counts[atom as usize];
-            keys[atom as usize] = [
-                strata.codes[row],
-                kernel.level(row),
-                cells.codes[row],
-                row as u32,
-                count,
-            ];
+            samples[atom as usize] = row as u32;
         }
-        let (features, keys) = {
-            keys.sort_by_key(|&[stratum, level, cell, ..]| (stratum, level, cell));
-            let kernel = kernel.take(&Vec::from_iter(keys.iter().map(|&[.., row, _]| row)));
-            let counts = Vec::from_iter(keys.iter().map(|&[.., count]| f64::from(count)));
-            (
-                Features::new(&kernel, &counts, &mut Stream::Pivots.rng(seed, 0)),
-                keys,
-            )
-        };
+        // One row of each atom, by stratum, then level, then cell.
+        let samples = by_code(&samples, |row| cells.codes[row]);
+        let samples = by_code(&samples, |row| kernel.level(row));
+        let samples = by_code(&samples, |row| strata.codes[row]);
+        let count = |row: u32| f64::from(equal.counts[equal.codes[row as usize] as usize]);
+        let counts = Vec::from_iter(samples.iter().map(|&row| count(row)));
+        let features = Features::new(
+            &kernel.take(&samples),
+            &counts,
+            &mut Stream::Pivots.rng(seed, 0),
+        );
 
         let mut form = Self {
             strata: Vec::new(),
-            atoms: Vec::with_capacity(keys.len()),
+            atoms: Vec::with_capacity(samples.len()),
             features,
             rows,
         };
         let mut numbers = vec![None; cells.len()];
-        for keys in keys.chunk_by(|a, b| a[0] == b[0]) {
-            parallel::checkpoint();
+        for samples in
+            samples.chunk_by(|&a, &b| strata.codes[a as usize] == strata.codes[b as usize])
+        {
             let (first, mut fine_weights) = (form.atoms.len(), Vec::new());
-            for (index, &[_, level, cell, _, count]) in keys.iter().enumerate() {
+            for (index, &row) in samples.iter().enumerate() {
+                checkpoint_at(first + index);
+                let (level, cell) = (kernel.level(row as usize), cells.codes[row as usize]);
                 let number = numbers[cell as usize].get_or_insert_with(|| {
                     fine_weights.push(weight(cells.counts[cell as usize]));
                     fine_weights.len() as u32 - 1
                 });
-                let next = keys.get(index + 1).filter(|next| next[1] == level);
+                let next = samples
+                    .get(index + 1)
+                    .filter(|&&next| kernel.level(next as usize) == level);
                 form.atoms.push(Atom {
-                    count: f64::from(count),
+                    count: counts[first + index],
                     cell: *number,
                     shift: 0.0,
                     diagonal: 0.0,
-                    ends_run: next.is_none_or(|next| next[2] != cell),
+                    ends_run: next.is_none_or(|&next| cells.codes[next as usize] != cell),
                     ends_level: next.is_none(),
                 });
             }
-            let size = strata.counts[keys[0][0] as usize];
+            let size = strata.counts[strata.codes[samples[0] as usize] as usize];
             let stratum = Stratum {
                 end: form.atoms.len(),
                 coarse_weight: weight(size),
@@ -131,6 +138,7 @@ impl QuadraticForm {
         for level in self.atoms[first..].split_inclusive_mut(|atom| atom.ends_level) {
             let mut mean = vec![0.0; self.features.rank()];
             for (index, atom) in (start..).zip(&*level) {
+                checkpoint_at(index);
                 let share = atom.count / size;
                 for (mean, feature) in mean.iter_mut().zip(self.features.of(index)) {
                     *mean += share * feature;
@@ -143,6 +151,7 @@ impl QuadraticForm {
             start += level.len();
         }
         for (index, atom) in (first..).zip(&mut self.atoms[first..]) {
+            checkpoint_at(index);
             atom.shift += overall / 2.0;
             let (features, fine_weight) = (
                 self.features.of(index),
@@ -202,9 +211,7 @@ simd! {
             cells.clear();
             cells.resize(stratum.fine_weights.len(), [Lanes::ZERO; 2]);
             for index in start..stratum.end {
-                if index.is_multiple_of(ATOMS_PER_CHECKPOINT) {
-                    parallel::checkpoint();
-                }
+                checkpoint_at(index);
                 let atom = &form.atoms[index];
                 let (sum, squares) = multipliers(atom.count, &mut rng);
                 total -= squares * Lanes::splat(atom.diagonal);
