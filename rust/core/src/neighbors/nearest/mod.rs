@@ -8,6 +8,7 @@ mod sites;
 mod space;
 mod ties;
 
+use std::convert::identity;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
@@ -110,12 +111,14 @@ fn link(pass: &Pass, strata: &Strata) {
     let (rows, axes) = (strata.codes.len(), &pass.space.axes);
     if let Sites::Shared { starts, rows, .. } = pass.sites {
         parallel::ranges(rows.len(), LINEAR_TASK, |positions| {
-            pass.task(|linker| {
-                for (position, site) in locate(starts, positions) {
-                    let span = span(starts, site);
-                    linker.link_on_site(&rows[span.clone()], position - span.start);
-                }
-            });
+            pass.task(
+                |position| rows[position as usize],
+                |linker| {
+                    for (position, site) in locate(starts, positions) {
+                        linker.link_on_site(rows[position], position, span(starts, site));
+                    }
+                },
+            );
         });
     }
     if axes.is_empty() {
@@ -218,7 +221,7 @@ fn link_along_line(pass: &Pass, axis: &[f64], Groups { rows, starts }: &Groups) 
         }
     };
     parallel::ranges(rows.len(), LINEAR_TASK, |positions| {
-        pass.task(|linker| {
+        pass.task(identity, |linker| {
             let mut candidates = Vec::new();
             for (own, group) in locate(starts, positions) {
                 if pass.needs_search(rows[own]) {
@@ -248,7 +251,7 @@ fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
                 position,
             });
         let origins = Vec::from_iter(origins);
-        pass.task(|linker| {
+        pass.task(identity, |linker| {
             packet::search(&tree, &origins, pass.k, |row, candidates| {
                 linker.link(row, candidates)
             });

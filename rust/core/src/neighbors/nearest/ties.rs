@@ -3,6 +3,7 @@
 //! A draw depends on the seed, the row and the set of tied rows alone, never on the order in which
 //! a search met them.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::sites::Sites;
@@ -46,13 +47,18 @@ impl Pass<'_> {
         members.len() <= self.k && members.iter().any(|&row| self.is_pending(row))
     }
 
-    /// Runs one task. Its links are stored together at the end, so that the cache misses overlap.
-    pub fn task(&self, work: impl FnOnce(&mut Linker)) {
+    /// Runs one task whose links hold indices that `row_at` turns into rows. That and storing them
+    /// are left to the end, so that the cache misses overlap.
+    pub fn task(&self, row_at: impl Fn(u32) -> u32, work: impl FnOnce(&mut Linker)) {
         let mut linker = Linker {
             pass: self,
             links: Vec::new(),
         };
         work(&mut linker);
+        linker
+            .links
+            .iter_mut()
+            .for_each(|index| *index = row_at(*index));
         for link in linker.links.chunks_exact(self.k + 1) {
             for (slot, &neighbor) in (link[0] as usize * self.k..).zip(&link[1..]) {
                 self.neighbors[slot].store(neighbor, Ordering::Relaxed);
@@ -68,15 +74,16 @@ pub(super) struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    /// Links `members[own]` if its own site holds enough neighbours, or is all there is.
-    #[inline]
-    pub fn link_on_site(&mut self, members: &[u32], own: usize) {
-        let suffices = members.len() > self.pass.k || self.pass.space.axes.is_empty();
-        if suffices && self.pass.is_pending(members[own]) {
+    /// Links `row` if its own site holds enough neighbours, or is all there is. The link holds
+    /// positions in the sites' list of rows: `own` is the row's, and `site` those of its site.
+    #[inline(always)]
+    pub fn link_on_site(&mut self, row: u32, own: usize, site: Range<usize>) {
+        let suffices = site.len() > self.pass.k || self.pass.space.axes.is_empty();
+        if suffices && self.pass.is_pending(row) {
             let start = self.links.len();
-            self.links.push(members[own]);
-            self.complete(start, members.len() - 1, |other| {
-                members[other + usize::from(other >= own)]
+            self.links.push(own as u32);
+            self.complete(row, start, site.len() - 1, |other| {
+                (site.start + other + usize::from(site.start + other >= own)) as u32
             });
         }
     }
@@ -115,7 +122,7 @@ impl Linker<'_> {
                     .extend(members.iter().filter(|&&other| other != row));
                 self.links
                     .extend(nearer.iter().flat_map(|site| sites.members(&site.row)));
-                self.complete(start, tied_rows, tied_row);
+                self.complete(row, start, tied_rows, tied_row);
             }
         }
     }
@@ -152,9 +159,9 @@ impl Linker<'_> {
     /// Fills the link at `start` with a uniform sample of `among` rows, by Floyd's algorithm. If
     /// there are too few, its neighbours are repeated in a random order.
     #[inline(always)]
-    fn complete(&mut self, start: usize, among: usize, row_at: impl Fn(usize) -> u32) {
+    fn complete(&mut self, row: u32, start: usize, among: usize, row_at: impl Fn(usize) -> u32) {
         let (links, end) = (&mut self.links, start + 1 + self.pass.k);
-        let stream = random::hash(self.pass.seed, u64::from(links[start]));
+        let stream = random::hash(self.pass.seed, u64::from(row));
         for top in among.saturating_sub(end - links.len())..among {
             let fraction = u128::from(random::hash(stream, top as u64));
             let drawn = row_at(((fraction * (top as u128 + 1)) >> 64) as usize);
