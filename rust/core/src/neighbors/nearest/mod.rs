@@ -42,7 +42,7 @@ impl Graph {
         let space = Space::new(&numeric, scale);
         let neighbors = Vec::from_iter((0..rows * k).map(|_| AtomicU32::new(0)));
         let link_within = |strata: &Strata, pending: Option<&[bool]>| {
-            let sites = Sites::new(&space, strata);
+            let sites = Sites::new(&numeric, &space, strata);
             link(
                 &Pass {
                     space: &space,

@@ -1,7 +1,7 @@
 //! Rows that coincide are searched once, as one site, so ties cost no more than distinct values.
 
 use super::space::Space;
-use crate::table::Strata;
+use crate::table::{Column, Strata};
 use crate::{parallel, random};
 
 pub(super) enum Sites {
@@ -15,7 +15,7 @@ pub(super) enum Sites {
 }
 
 impl Sites {
-    pub fn new(space: &Space, strata: &Strata) -> Self {
+    pub fn new(columns: &[&Column], space: &Space, strata: &Strata) -> Self {
         let rows = strata.codes.len();
         let key = |row: usize| {
             let coordinates = space.axes.iter().map(|axis| axis[row].to_bits());
@@ -23,10 +23,16 @@ impl Sites {
                 random::hash(random::hash(0, key), bits)
             })
         };
-        if !space.axes.is_empty() && !sample_coincides(rows, key) {
+        let sites = if columns.iter().all(|column| column.is_discrete()) {
+            Strata::crossing(
+                columns.iter().map(|column| column.ranks()).chain([strata]),
+                rows,
+            )
+        } else if sample_coincides(rows, key) {
+            Strata::from_keys(&parallel::tabulate(rows, key))
+        } else {
             return Self::Single;
-        }
-        let sites = Strata::from_keys(&parallel::tabulate(rows, key));
+        };
         Self::Shared {
             starts: sites.starts(),
             rows: sites.rows_by_group(),
