@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use crate::lanes::{LANES, Lanes};
 use crate::parallel;
-use crate::table::{Column, Strata};
+use crate::table::{Column, SharedColumn, Strata};
 
 /// Scaled values stay within this, so that their squared differences are finite.
 const LARGEST: f64 = 1e150;
@@ -27,9 +27,11 @@ pub struct Kernel {
 impl Kernel {
     /// The bandwidth of a continuous column is `multiple` times its median pairwise distance, or
     /// times its standard deviation where that is zero.
-    pub fn new(columns: &[Column], multiple: f64) -> Self {
-        let (discrete, continuous): (Vec<_>, Vec<_>) =
-            columns.iter().partition(|c| c.is_discrete());
+    pub fn new(columns: &[SharedColumn], multiple: f64) -> Self {
+        let (discrete, continuous): (Vec<_>, Vec<_>) = columns
+            .iter()
+            .map(AsRef::<Column>::as_ref)
+            .partition(|c| c.is_discrete());
         let rows = columns[0].len();
         Self {
             levels: (!discrete.is_empty()).then(|| Strata::of(discrete, rows).codes),

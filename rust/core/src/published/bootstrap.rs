@@ -14,11 +14,13 @@ use crate::lanes::{LANES, Lanes, keep_steps_apart};
 use crate::parallel;
 use crate::random::Rng;
 use crate::sort::by_code;
-use crate::table::{Column, Strata};
+use crate::table::{SharedColumn, Strata};
 
 /// The relative rounding error of a sum over the rows. A draw this near the observed value ties it.
 const TIE_TOLERANCE: f64 = 1e-13;
 const ATOMS_PER_CHECKPOINT: usize = 1 << 14;
+/// Multipliers are drawn ahead, since a vector read just after its lanes were written stalls.
+const ATOMS_PER_BATCH: usize = 64;
 
 /// Rows that are equal in every column. A draw needs only their multipliers' sum and sum of squares,
 /// so an all-discrete table costs as much as its contingency table.
@@ -71,9 +73,15 @@ fn dot(first: &[f64], second: &[f64]) -> f64 {
 
 impl QuadraticForm {
     /// `cells` match on z and x, and `strata` on z.
-    pub fn new(y: &[Column], kernel: &Kernel, cells: &Strata, strata: &Strata, seed: u64) -> Self {
+    pub fn new(
+        y: &[SharedColumn],
+        kernel: &Kernel,
+        cells: &Strata,
+        strata: &Strata,
+        seed: u64,
+    ) -> Self {
         let rows = cells.codes.len();
-        let equal = Strata::crossing(y.iter().map(Column::ranks).chain([cells]), rows);
+        let equal = Strata::crossing(y.iter().map(|column| column.ranks()).chain([cells]), rows);
         let mut samples = vec![0; equal.len()];
         for (row, &atom) in equal.codes.iter().enumerate() {
             samples[atom as usize] = row as u32;
@@ -180,20 +188,23 @@ impl QuadraticForm {
     }
 }
 
-/// The sum of `count` multipliers and the sum of their squares. They are all 1 without a generator.
+/// For each atom, the sum of its multipliers and of their squares. They are 1 without a generator.
 #[inline(always)]
-fn multipliers(count: f64, rng: &mut Option<Rng>) -> (Lanes, Lanes) {
-    let Some(rng) = rng else {
-        return (Lanes::splat(count), Lanes::splat(count));
-    };
-    let normal = Lanes::from_fn(|_| rng.sample(StandardNormal));
-    // The squares about the mean are independent of it. A single row has none, and no such law.
-    match ChiSquared::new(count - 1.0) {
-        Ok(spread) => (
-            normal * Lanes::splat(count.sqrt()),
-            normal * normal + Lanes::from_fn(|_| rng.sample(spread)),
-        ),
-        Err(_) => (normal, normal * normal),
+fn draw_multipliers(atoms: &[Atom], rng: &mut Option<Rng>, drawn: &mut [[Lanes; 2]]) {
+    for (atom, [sum, squares]) in atoms.iter().zip(drawn) {
+        let Some(rng) = rng else {
+            (*sum, *squares) = (Lanes::splat(atom.count), Lanes::splat(atom.count));
+            continue;
+        };
+        for (sum, squares) in sum.0.iter_mut().zip(&mut squares.0) {
+            let normal: f64 = rng.sample(StandardNormal);
+            (*sum, *squares) = (normal, normal * normal);
+        }
+        // The squares about the mean are independent of it. A single row has none, and no such law.
+        if let Ok(spread) = ChiSquared::new(atom.count - 1.0) {
+            *sum = *sum * Lanes::splat(atom.count.sqrt());
+            *squares += Lanes::from_fn(|_| rng.sample(spread));
+        }
     }
 }
 
@@ -205,6 +216,7 @@ simd! {
         let mut sums = vec![[Lanes::ZERO; 3]; form.features.rank()];
         // For each cell, the sum of multipliers, and of multipliers times shifts.
         let mut cells: Vec<[Lanes; 2]> = Vec::new();
+        let mut multipliers = [[Lanes::ZERO; 2]; ATOMS_PER_BATCH];
         let mut start = 0;
         for stratum in &form.strata {
             let coarse_weight = Lanes::splat(stratum.coarse_weight);
@@ -213,7 +225,10 @@ simd! {
             for index in start..stratum.end {
                 checkpoint_at(index);
                 let atom = &form.atoms[index];
-                let (sum, squares) = multipliers(atom.count, &mut rng);
+                if index.is_multiple_of(ATOMS_PER_BATCH) {
+                    draw_multipliers(&form.atoms[index..], &mut rng, &mut multipliers);
+                }
+                let [sum, squares] = multipliers[index % ATOMS_PER_BATCH];
                 total -= squares * Lanes::splat(atom.diagonal);
                 let [plain, shifted] = &mut cells[atom.cell as usize];
                 *plain += sum;

@@ -10,6 +10,8 @@ mod smoothing;
 mod space;
 mod variance;
 
+use std::sync::Arc;
+
 use rand::seq::SliceRandom;
 
 pub use variance::Overlap;
@@ -97,9 +99,12 @@ pub fn test(
         return Ok(None);
     };
     let rows = question.rows();
-    let [x, y, z] = shuffled(&question, seed);
-    let (discrete, continuous): (Vec<_>, Vec<_>) =
-        z.iter().chain(&x).partition(|c| c.is_discrete());
+    let [x, y, z] = shuffled(question, seed);
+    let (discrete, continuous): (Vec<_>, Vec<_>) = z
+        .iter()
+        .chain(&x)
+        .map(Arc::as_ref)
+        .partition(|c| c.is_discrete());
     let coordinates = parallel::each(continuous, Column::standardised);
     let z_axes = z.iter().filter(|column| !column.is_discrete()).count();
     let space = |discrete: &[&Column], axes| {
@@ -170,10 +175,19 @@ pub fn test(
     }))
 }
 
-/// The columns of x, y and z with their rows in random order, since row numbers break ties.
-fn shuffled(question: &Question, seed: u64) -> [Vec<Column>; 3] {
+/// The columns of x, y and z, with their rows in random order where row numbers will break ties.
+fn shuffled(question: Question, seed: u64) -> [Vec<SharedColumn>; 3] {
+    if question
+        .x
+        .iter()
+        .chain(&question.z)
+        .all(|column| column.is_discrete())
+    {
+        return [question.x, question.y, question.z];
+    }
     let mut rows = Vec::from_iter(0..question.rows() as u32);
     rows.shuffle(&mut Stream::TieBreaks.rng(seed, 0));
-    let mut columns = parallel::each(question.columns(), |column| column.take(&rows)).into_iter();
+    let columns = parallel::each(question.columns(), |column| Arc::new(column.take(&rows)));
+    let mut columns = columns.into_iter();
     [&question.x, &question.y, &question.z].map(|role| columns.by_ref().take(role.len()).collect())
 }
