@@ -31,9 +31,22 @@ def run_on(executor: Any, tester: CITester, batches: Sequence[Batch]) -> Finishe
             f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
         )
     if isinstance(executor, ThreadPoolExecutor):
-        return _gather(lambda batch: executor.submit(_answer, tester, batch), batches)
+        return _on_threads(executor, tester, batches)
     run = _on_dask if hasattr(executor, "scheduler_info") else _on_processes
     return run(executor, pickle.dumps(tester, pickle.HIGHEST_PROTOCOL), batches)
+
+
+def _on_threads(executor: Any, tester: CITester, batches: Sequence[Batch]) -> Finished:
+    """Ctrl-C reaches only this thread, so the others are told to stop after their current test."""
+    ended = threading.Event()
+
+    def answer(batch: Batch) -> list[Outcome]:
+        return [_answer(tester, [question])[0] for question in batch if not ended.is_set()]
+
+    try:
+        yield from _gather(partial(executor.submit, answer), batches)
+    finally:
+        ended.set()
 
 
 def _on_dask(client: Any, pickled: bytes, batches: Sequence[Batch]) -> Finished:

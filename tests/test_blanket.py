@@ -1,0 +1,50 @@
+"""`markov_blanket` on known graphs."""
+
+import numpy as np
+import pytest
+
+from graphs import trial
+from mixcit import markov_blanket
+
+TABLE = trial()
+
+
+@pytest.mark.parametrize(
+    ("target", "blanket"),
+    [
+        ("level", {"dose", "site", "outcome", "age"}),
+        ("site", {"level", "dose"}),
+        ("outcome", {"level", "age"}),
+        (["dose", "site"], {"level"}),
+        ("noise", set()),
+    ],
+)
+def test_parents_children_and_spouses(target, blanket):
+    assert set(markov_blanket(TABLE, target)) == blanket
+
+
+def test_a_proxy_chosen_first_is_removed_later():
+    a, b, e1, e2 = np.random.default_rng(0).normal(size=(4, 1000))
+    table = {"a": a, "b": b, "proxy": a + b + 0.5 * e1, "y": a + b + 0.5 * e2}
+    assert set(markov_blanket(table, "y")) == {"a", "b"}
+
+
+def test_one_of_two_copies_is_kept_and_an_identifier_is_passed_over():
+    table = TABLE.assign(twin=2 * TABLE.age, same=1.0, id=TABLE.index.map(str))
+    with pytest.warns(UserWarning, match="'id' is an identifier") as caught:
+        assert set(markov_blanket(table, "outcome")) in ({"level", "age"}, {"level", "twin"})
+    assert len(caught) == 1
+
+
+def test_missing_values_follow_the_policy():
+    table = TABLE.assign(age=TABLE.age.mask(TABLE.index < 9))
+    assert set(markov_blanket(table, "outcome", nan_policy="omit")) == {"level", "age"}
+    with pytest.raises(ValueError, match="9 missing values"):
+        markov_blanket(table, "outcome")
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match=r"target: .* did you mean 'level'"):
+        markov_blanket(TABLE, "levle")
+    with pytest.raises(ValueError, match="alpha"):
+        markov_blanket(TABLE, "level", alpha=5)
