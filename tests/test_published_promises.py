@@ -23,7 +23,7 @@ def test_the_thread_count_changes_nothing(kinds, options):
     assert run(*columns, workers=1, **options) == run(*columns, workers=3, **options)
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e-150, 0), (1e150, 0), (0.37, 1000), (-3, 0)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-150, 0), (1e150, 0), (0.37, 1000), (3, -7)])
 @pytest.mark.parametrize("kinds", REGIMES[:-1])
 def test_units_change_nothing(kinds, scale, offset):
     columns = draw(kinds, n=600, effect=0.1)

@@ -71,6 +71,37 @@ fn dot(first: &[f64], second: &[f64]) -> f64 {
     first.iter().zip(second).map(|(a, b)| a * b).sum()
 }
 
+/// One row of each atom, by stratum, then level, then cell; and how many rows each stands for.
+fn distinct_rows(
+    y: &[SharedColumn],
+    kernel: &Kernel,
+    cells: &Strata,
+    strata: &Strata,
+) -> (Vec<u32>, Vec<f64>) {
+    let mut order = y[0].order().to_vec();
+    for column in &y[1..] {
+        let codes = column.codes();
+        order = by_code(&order, |row| codes[row]);
+    }
+    let order = by_code(&order, |row| cells.codes[row]);
+    let order = by_code(&order, |row| kernel.level(row));
+    let order = by_code(&order, |row| strata.codes[row]);
+    let is_repeat = parallel::tabulate(order.len() - 1, |place| {
+        let (first, second) = (order[place] as usize, order[place + 1] as usize);
+        cells.codes[first] == cells.codes[second] && y.iter().all(|c| c.at(first) == c.at(second))
+    });
+    let (mut samples, mut counts) = (vec![order[0]], vec![1.0]);
+    for (&row, is_repeat) in order[1..].iter().zip(is_repeat) {
+        if is_repeat {
+            counts[samples.len() - 1] += 1.0;
+        } else {
+            samples.push(row);
+            counts.push(1.0);
+        }
+    }
+    (samples, counts)
+}
+
 impl QuadraticForm {
     /// `cells` match on z and x, and `strata` on z.
     pub fn new(
@@ -81,17 +112,7 @@ impl QuadraticForm {
         seed: u64,
     ) -> Self {
         let rows = cells.codes.len();
-        let equal = Strata::crossing(y.iter().map(|column| column.ranks()).chain([cells]), rows);
-        let mut samples = vec![0; equal.len()];
-        for (row, &atom) in equal.codes.iter().enumerate() {
-            samples[atom as usize] = row as u32;
-        }
-        // One row of each atom, by stratum, then level, then cell.
-        let samples = by_code(&samples, |row| cells.codes[row]);
-        let samples = by_code(&samples, |row| kernel.level(row));
-        let samples = by_code(&samples, |row| strata.codes[row]);
-        let count = |row: u32| f64::from(equal.counts[equal.codes[row as usize] as usize]);
-        let counts = Vec::from_iter(samples.iter().map(|&row| count(row)));
+        let (samples, counts) = distinct_rows(y, kernel, cells, strata);
         let features = Features::new(
             &kernel.take(&samples),
             &counts,
