@@ -28,6 +28,13 @@ pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     lanes.iter().sum::<f64>() + rest.iter().map(|&value| term(value)).sum::<f64>()
 }
 
+/// The population variance.
+#[inline(always)]
+pub fn variance(values: &[f64]) -> f64 {
+    let mean = sum(values, |value| value) / values.len() as f64;
+    sum(values, |value| (value - mean) * (value - mean)) / values.len() as f64
+}
+
 /// `target += factor * source`.
 #[inline(always)]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
@@ -62,7 +69,21 @@ impl Cholesky {
 
     /// Replaces `vector` by the solution, which is 0 on the columns left out.
     pub fn solve(&self, vector: &mut [f64]) {
-        substitute(&self.upper, vector);
+        substitute(&self.upper, vector, true);
+    }
+
+    /// U times `vector`.
+    pub fn times(&self, vector: &[f64]) -> Vec<f64> {
+        self.upper
+            .chunks_exact(self.size)
+            .enumerate()
+            .map(|(i, row)| dot(&row[i..], &vector[i..]))
+            .collect()
+    }
+
+    /// Undoes [`Self::times`].
+    pub fn divide(&self, vector: &mut [f64]) {
+        substitute(&self.upper, vector, false);
     }
 }
 
@@ -82,10 +103,10 @@ simd! {
 }
 
 simd! {
-    fn substitute(upper: &[f64], vector: &mut [f64]) {
+    fn substitute(upper: &[f64], vector: &mut [f64], forward: bool) {
         let size = vector.len();
         let divide = |value: f64, pivot: f64| if pivot > 0.0 { value / pivot } else { 0.0 };
-        for i in 0..size {
+        for i in (0..size).filter(|_| forward) {
             let row = &upper[i * size..][i..size];
             let solved = divide(vector[i], row[0]);
             vector[i] = solved;

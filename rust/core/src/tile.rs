@@ -7,8 +7,6 @@ use crate::linalg::add_scaled;
 use crate::parallel;
 
 const TILE_ROWS: usize = 256;
-/// The most `Lanes` in a column.
-pub const MAX_WIDTH: usize = TILE_ROWS / LANES;
 const MIN_TASK_ROWS: usize = 4 * TILE_ROWS;
 /// Each task holds its own sums, so their number is bounded.
 const MAX_TASKS: usize = 64;
@@ -39,50 +37,53 @@ pub fn sum_over(rows: usize, work: impl Fn(Range<usize>) -> Vec<f64> + Sync) -> 
     total.unwrap_or_default()
 }
 
-/// Some columns of up to `TILE_ROWS` rows, padded with zeros.
+/// Some columns of up to `TILE_ROWS` rows, padded with zeros to whole vectors.
 pub struct Tile {
-    lanes: Vec<Lanes>,
-    width: usize,
+    values: Vec<f64>,
+    /// Where the first column starts, on a cache line.
+    offset: usize,
+    height: usize,
+    len: usize,
 }
 
 impl Tile {
     /// `rows` is the length of the whole range that will pass through it.
-    #[inline(always)]
     pub fn new(columns: usize, rows: usize) -> Self {
-        let width = rows.clamp(1, TILE_ROWS).div_ceil(LANES);
+        let height = rows.clamp(1, TILE_ROWS).next_multiple_of(LANES);
+        let values = vec![0.0; columns * height + LANES];
+        let offset = values.as_ptr().align_offset(size_of::<Lanes>()) % LANES;
         Self {
-            lanes: vec![Lanes::ZERO; columns * width],
-            width,
+            values,
+            offset,
+            height,
+            len: columns,
         }
     }
 
+    /// The number of columns.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.lanes.len() / self.width
+        self.len
     }
 
     #[inline(always)]
-    pub fn column(&self, index: usize) -> &[Lanes] {
-        &self.lanes[index * self.width..][..self.width]
+    pub fn column(&self, index: usize) -> &[f64] {
+        &self.values[self.offset + index * self.height..][..self.height]
     }
 
     #[inline(always)]
-    pub fn column_mut(&mut self, index: usize) -> &mut [Lanes] {
-        &mut self.lanes[index * self.width..][..self.width]
+    pub fn column_mut(&mut self, index: usize) -> &mut [f64] {
+        &mut self.values[self.offset + index * self.height..][..self.height]
     }
 
     /// Sets a column to `value` of each item.
     #[inline(always)]
     pub fn fill<T: Copy>(&mut self, index: usize, items: &[T], value: impl Fn(T) -> f64) {
-        let (full, rest) = items.as_chunks::<LANES>();
-        let (head, tail) = self.column_mut(index).split_at_mut(full.len());
-        for (lanes, items) in head.iter_mut().zip(full) {
-            *lanes = Lanes::from_fn(|lane| value(items[lane]));
+        let (head, padding) = self.column_mut(index).split_at_mut(items.len());
+        for (slot, &item) in head.iter_mut().zip(items) {
+            *slot = value(item);
         }
-        tail.fill(Lanes::ZERO);
-        for (lane, &item) in rest.iter().enumerate() {
-            tail[0].0[lane] = value(item);
-        }
+        padding.fill(0.0);
     }
 
     /// Sets a column to `value` of three earlier ones.
@@ -90,49 +91,26 @@ impl Tile {
     pub fn derive(
         &mut self,
         index: usize,
-        from: [usize; 3],
-        value: impl Fn(Lanes, Lanes, Lanes) -> Lanes,
+        [a, b, c]: [usize; 3],
+        value: impl Fn(f64, f64, f64) -> f64,
     ) {
-        let width = self.width;
-        let (earlier, rest) = self.lanes.split_at_mut(index * width);
-        let [a, b, c] = [from[0] * width, from[1] * width, from[2] * width];
-        let (a, b, c) = (
-            &earlier[a..][..width],
-            &earlier[b..][..width],
-            &earlier[c..][..width],
+        let height = self.height;
+        let (earlier, rest) = self.values[self.offset..].split_at_mut(index * height);
+        let column = |index: usize| &earlier[index * height..][..height];
+        combine(
+            &mut rest[..height],
+            [column(a), column(b), column(c)],
+            value,
         );
-        for (i, lanes) in rest[..width].iter_mut().enumerate() {
-            *lanes = value(a[i], b[i], c[i]);
-        }
-    }
-
-    /// Copies the start of a column out.
-    #[inline(always)]
-    pub fn store(&self, index: usize, values: &mut [f64]) {
-        let (full, rest) = values.as_chunks_mut::<LANES>();
-        let column = self.column(index);
-        for (values, lanes) in full.iter_mut().zip(column) {
-            *values = lanes.0;
-        }
-        for (lane, value) in rest.iter_mut().enumerate() {
-            *value = column[full.len()].0[lane];
-        }
     }
 }
 
+/// Sets each of `out` to `value` of the three at its place.
 #[inline(always)]
-pub fn total(lanes: Lanes) -> f64 {
-    let v = lanes.0;
-    ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
-}
-
-#[inline(always)]
-pub fn dot(a: &[Lanes], b: &[Lanes]) -> f64 {
-    let mut sum = Lanes::ZERO;
-    for (&a, &b) in a.iter().zip(b) {
-        sum += a * b;
+pub fn combine(out: &mut [f64], [a, b, c]: [&[f64]; 3], value: impl Fn(f64, f64, f64) -> f64) {
+    for (out, ((&a, &b), &c)) in out.iter_mut().zip(a.iter().zip(b).zip(c)) {
+        *out = value(a, b, c);
     }
-    total(sum)
 }
 
 simd! {
@@ -170,21 +148,28 @@ fn add_block<const A: usize, const B: usize>(
     j: usize,
     sums: &mut [f64],
 ) {
-    let (width, stride) = (a.width, b.len());
-    let left: [_; A] = std::array::from_fn(|k| &a.column(i + k)[..width]);
-    let right: [_; B] = std::array::from_fn(|k| &b.column(j + k)[..width]);
+    let (steps, stride) = (a.height / LANES, b.len());
+    let (mut left, mut right): ([&[[f64; LANES]]; A], [&[[f64; LANES]]; B]) = ([&[]; A], [&[]; B]);
+    for (k, column) in left.iter_mut().enumerate() {
+        *column = &a.column(i + k).as_chunks().0[..steps];
+    }
+    for (k, column) in right.iter_mut().enumerate() {
+        *column = &b.column(j + k).as_chunks().0[..steps];
+    }
     let mut block = [[Lanes::ZERO; B]; A];
-    for at in 0..width {
+    for step in 0..steps {
         for p in 0..A {
             for q in 0..B {
-                block[p][q] += left[p][at] * right[q][at];
+                block[p][q] += Lanes(left[p][step]) * Lanes(right[q][step]);
             }
         }
     }
     // Hidden from the optimiser, which would otherwise vectorise across the block and not the rows.
-    for (p, row) in std::hint::black_box(&block).iter().enumerate() {
-        for (q, &lanes) in row.iter().enumerate() {
-            sums[p * stride + q] += total(lanes);
+    let finished = block;
+    for (p, row) in std::hint::black_box(&finished).iter().enumerate() {
+        for (q, &Lanes(v)) in row.iter().enumerate() {
+            sums[p * stride + q] +=
+                ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]));
         }
     }
 }

@@ -4,7 +4,7 @@
 //! in one side. Under dependence, the other side agrees more within fine groups than coarse ones.
 
 use super::null::{Cumulants, Evidence, combine};
-use super::side::{Labels, Side};
+use super::side::{Labels, Side, Slices};
 use crate::parallel;
 use crate::regression::Runs;
 
@@ -63,7 +63,7 @@ fn contrast<'a>(fine: impl Iterator<Item = &'a Group>) -> Cumulants {
 
 /// The number of bins of rank for a coarse group, growing so that any dependence shows in the end.
 fn bins(rows: usize) -> usize {
-    (rows.isqrt() + 1).clamp(2, 16 + (rows as f64).cbrt() as usize * 2)
+    (rows.isqrt() * 3 / 2).clamp(2, 16 + (rows as f64).cbrt() as usize * 2)
 }
 
 simd! {
@@ -99,8 +99,9 @@ simd! {
 }
 
 simd! {
-    fn within_slices(shares: &[f32], slices: &[u8], count: usize, [a, b]: [&[f64]; 2], b_scale: f64) -> Cumulants {
-        let bins = bins(shares.len() / count);
+    fn within_slices(slices: &Slices, [a, b]: [&[f64]; 2], b_scale: f64) -> Cumulants {
+        let Slices { count, codes: slices, shares } = slices;
+        let (count, bins) = (*count, bins(shares.len() / count));
         let mut groups = vec![Group::default(); count * bins];
         for (((&share, &slice), &a), &b) in shares.iter().zip(slices).zip(a).zip(b) {
             let bin = ((share * bins as f32) as u32 as usize).min(bins - 1);
@@ -114,7 +115,7 @@ simd! {
 
 /// Both directions, within the leaves and within wider groups. Each side comes with the features to
 /// use for it.
-pub fn test(sides: [(&Side, &[&[f64]]); 2], leaves: &Runs) -> Option<Evidence> {
+pub fn test(sides: [(&Side, &[&[f64]]); 2], leaves: &Runs, caution: f64) -> Option<Evidence> {
     let rows = sides[0].0.kept.len();
     let found = parallel::map(4, |task| {
         let ((grouping, _), (measured, features)) = (sides[task % 2], sides[1 - task % 2]);
@@ -133,12 +134,11 @@ pub fn test(sides: [(&Side, &[&[f64]]); 2], leaves: &Runs) -> Option<Evidence> {
             (_, false) if leaves.len() == 1 => return None,
             (
                 Labels::Ranks {
-                    shares,
-                    slices,
-                    slice_count,
+                    slices: Some(slices),
+                    ..
                 },
                 false,
-            ) if !slices.is_empty() => within_slices(shares, slices, *slice_count, pair, b_scale),
+            ) => within_slices(slices, pair, b_scale),
             // The products already cover a category whose levels all have a feature.
             (Labels::Levels(levels), false) if levels.len() <= grouping.features.len() + 1 => {
                 return None;
@@ -152,7 +152,11 @@ pub fn test(sides: [(&Side, &[&[f64]]); 2], leaves: &Runs) -> Option<Evidence> {
         };
         let total = rows as f64 * measured.weights.iter().take(2).map(|w| w * w).sum::<f64>();
         Some(Evidence {
-            pvalue: sum.pvalue()?,
+            pvalue: Cumulants {
+                excess: sum.excess / caution.sqrt(),
+                ..sum
+            }
+            .pvalue()?,
             effect: (sum.excess / total).clamp(0.0, 1.0).sqrt(),
         })
     });

@@ -140,6 +140,7 @@ pub fn test(x: &Column, y: &Column, strata: &Strata) -> Parts {
         runs: &table.strata,
         inflation: &inflation,
         copies: Some(&table.counts),
+        doubt: 0.0,
     };
     let [monotone, nonlinear, _] = pairing.test();
     let within = within_strata(&table, [x.levels(), y.levels()]);

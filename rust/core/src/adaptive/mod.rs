@@ -46,7 +46,7 @@ pub fn test(
     };
     let (rows, Question { x, y, z }) = (question.rows(), &question);
     if x.len() + y.len() == 2 && question.columns().all(|column| column.is_discrete()) {
-        let strata = cache.get([&[], z], seed, || {
+        let strata = cache.get([&[], z], rows, seed, || {
             (Strata::of(z.iter().map(|c| &**c), rows), 8 * rows)
         });
         // Where most rows are alone in their stratum, only a regression has anything to compare.
@@ -54,13 +54,13 @@ pub fn test(
             return Ok(summarise(counts::test(&x[0], &y[0], &strata)));
         }
     }
-    let design = cache.get([&[], z], seed, || {
+    let design = cache.get([&[], z], rows, seed, || {
         let design = Design::new(z, rows, seed);
         let bytes = design.bytes();
         (design, bytes)
     });
     let side = |columns| {
-        cache.get([columns, z], seed, || {
+        cache.get([columns, z], rows, seed, || {
             let side = Side::new(columns, &design);
             let bytes = side.as_ref().map_or(0, Side::bytes);
             (side, bytes)
@@ -89,13 +89,7 @@ pub fn residuals(column: &SharedColumn, z: &[SharedColumn], seed: u64) -> Vec<f6
 
 fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
     let near = &design.neighborhoods;
-    let (x, y) = if x.roughness >= y.roughness {
-        (x, y)
-    } else {
-        (y, x)
-    };
-    let rough = y.roughness > knob("ROUGH", 4.0);
-    let sharpened = rough.then(|| sharpen(&x.features, design, knob("BETA", 0.0)));
+    let doubt = doubt(x, y);
     fn features<'a>(columns: &'a Columns, side: &Side) -> Features<'a> {
         Features {
             columns: columns.iter().map(Vec::as_slice).collect(),
@@ -106,7 +100,7 @@ fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
         x.kept
             .iter()
             .zip(&y.kept)
-            .map(|(&x, &y)| (if rough { y } else { x.max(y) }).max(0.05).recip()),
+            .map(|(&x, &y)| x.max(y).max(0.05).recip()),
     );
     let mut modifiers = Vec::new();
     let indexes = [x, y]
@@ -132,12 +126,13 @@ fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
             .extend(levels.map(|(level, &share)| Modifier::Level(&variable.codes, level, share)));
     }
     let pairing = Pairing {
-        x: features(sharpened.as_ref().unwrap_or(&x.features), x),
+        x: features(&x.features, x),
         y: features(&y.features, y),
         modifiers,
         runs: &near.leaves,
         inflation: &inflation,
         copies: None,
+        doubt,
     };
     let ([monotone, nonlinear, varying], local) = parallel::join(
         || pairing.test(),
@@ -145,24 +140,32 @@ fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
             contrast::test(
                 [(x, &pairing.x.columns), (y, &pairing.y.columns)],
                 &near.leaves,
+                1.0 + knob("DLOC", 0.3) * doubt,
             )
         },
     );
     [monotone, nonlinear, varying, local]
 }
 
-fn sharpen(features: &Columns, design: &Design, beta: f64) -> Columns {
-    parallel::each(features, |feature| {
-        let near = &design.neighborhoods;
-        let mut coarse = feature.clone();
-        near.blocks.subtract_means(&mut coarse);
-        let mut fine = coarse.clone();
-        near.huddles.subtract_means(&mut fine);
-        fine.iter_mut()
-            .zip(coarse)
-            .for_each(|(fine, coarse)| *fine += beta * (coarse - *fine));
-        fine
-    })
+/// The squared bias that the fits may have left in a product, in units of its variance.
+///
+/// Where both fits were still finding the same faint structure when they stopped, about as much
+/// again lies just below what they can detect.
+fn doubt(x: &Side, y: &Side) -> f64 {
+    use crate::linalg::dot;
+    let rows = x.kept.len() as f64;
+    let mut doubt = 0.0f64;
+    for (a, x_feature) in x.faint.iter().zip(&x.features) {
+        for (b, y_feature) in y.faint.iter().zip(&y.features) {
+            let energy = dot(a, a).min(dot(b, b));
+            // Fitted noise agrees too, by chance, and as far as x and y really are dependent.
+            let real = (dot(x_feature, y_feature) / rows).abs() * energy;
+            let shared = (dot(a, b).abs() - real).max(0.0);
+            doubt = doubt.max((shared * shared - knob("CHANCE", 1.0) * energy) / rows);
+        }
+    }
+    let (doubt, most) = (knob("KAPPA", 1.0).powi(2) * doubt, knob("CAP", 2.0));
+    doubt * most / (doubt + most)
 }
 
 fn summarise(parts: Parts) -> Outcome {

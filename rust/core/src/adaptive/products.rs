@@ -6,10 +6,9 @@
 use std::ops::Range;
 
 use super::null::{Cumulants, Evidence};
-use crate::lanes::Lanes;
-use crate::linalg::dot;
+use crate::linalg::{add_scaled, dot};
 use crate::regression::{Runs, half_turn, knob};
-use crate::tile::{self, Tile, add_products, sum_over, tiles};
+use crate::tile::{Tile, add_products, combine, sum_over, tiles};
 
 /// Features are folded together until a part has at most this many scores.
 const MAX_SCORES: usize = 128;
@@ -42,6 +41,8 @@ pub struct Pairing<'a> {
     pub inflation: &'a [f32],
     /// How many equal rows each one stands for, if not one.
     pub copies: Option<&'a [f32]>,
+    /// The squared bias to allow for in a leading product, in units of its variance.
+    pub doubt: f64,
 }
 
 /// One part's scores: the products of `shape[0]` features of x, `shape[1]` of y and `shape[2]`
@@ -110,8 +111,14 @@ impl Pairing<'_> {
             |_| !self.modifiers.is_empty(),
         );
         let (squares_x, squares_y) = crate::parallel::join(|| self.squares(x), || self.squares(y));
-        let mut found =
-            [leading, higher, varying].map(|part| self.evidence(&part, &squares_x, &squares_y));
+        let mut found = [
+            (leading, 1.0),
+            (higher, knob("DHI", 0.03)),
+            (varying, knob("DVAR", 0.1)),
+        ]
+        .map(|(part, exposure)| {
+            self.evidence(&part, 1.0 + exposure * self.doubt, &squares_x, &squares_y)
+        });
         // Of the leading products, the effect is Cramer's V; of the rest, the largest correlation.
         let rank = x.leading.min(y.leading) as f64;
         if let Some((evidence, total)) = &mut found[0] {
@@ -143,6 +150,7 @@ impl Pairing<'_> {
     fn evidence(
         &self,
         part: &Part,
+        caution: f64,
         squares_x: &[Vec<f64>],
         squares_y: &[Vec<f64>],
     ) -> Option<(Evidence, f64)> {
@@ -162,7 +170,7 @@ impl Pairing<'_> {
         let fold = |squares: &[Vec<f64>], axis: usize| {
             let mut folded = vec![vec![0.0; self.runs.len()]; part.shape[axis]];
             for (source, squares) in squares[..part.sources[axis]].iter().enumerate() {
-                crate::linalg::add_scaled(&mut folded[source % part.shape[axis]], 1.0, squares);
+                add_scaled(&mut folded[source % part.shape[axis]], 1.0, squares);
             }
             folded
         };
@@ -181,10 +189,6 @@ impl Pairing<'_> {
         let strength = (part.sources[2] as f64 / part.shape[2] as f64).max(1.0);
         let (mut largest, mut total) = (0.0f64, 0.0);
         let mut shuffled = (usize::MAX, usize::MAX, 0.0);
-        let mut unmodified = vec![0.0; part.shape[0] * part.shape[1]];
-        for (i, &[a, b, _]) in part.scores.iter().enumerate() {
-            unmodified[a * part.shape[1] + b] += pairs[i * count + i];
-        }
         for (i, &[a, b, _]) in part.scores.iter().enumerate() {
             if (a, b) != (shuffled.0, shuffled.1) {
                 shuffled = (a, b, knob("FLOOR", VARIANCE_FLOOR) * dot(&x[a], &y[b]));
@@ -200,6 +204,7 @@ impl Pairing<'_> {
                 (scores[i].powi(2) - *diagonal) / (totals[0][a] * totals[1][b] * strength + 1e-300);
             (largest, total) = (largest.max(squared), total + squared);
         }
+        scores.iter_mut().for_each(|score| *score /= caution.sqrt());
         let pvalue = sign_flip(scores, pairs, [powers[0], powers[1]]).pvalue()?;
         Some((
             Evidence {
@@ -240,67 +245,69 @@ simd! {
         let mut all = vec![0.0; count * (count + 1) + 2];
         let sums = split(&mut all, count);
         let mut factors = part.shape.map(|count| Tile::new(count, len));
-        let (mut scores, mut work) = (Tile::new(count, len), Tile::new(4, len));
-        const COPIES: usize = 0;
-        const SPREAD: usize = 1;
-        const LENGTH: usize = 2;
-        const SOURCE: usize = 3;
+        let [mut scale, mut lengths, mut source] = [2, 3, 1].map(|count| Tile::new(count, len));
+        let mut scores = Tile::new(count, len);
         for rows in tiles(rows) {
+            // Scores are scaled for their covariance, and scaled back for their sum.
+            let inflation = &pairing.inflation[rows.clone()];
+            lengths.fill(0, inflation, f64::from);
             match pairing.copies {
-                Some(copies) => work.fill(COPIES, &copies[rows.clone()], f64::from),
-                None => work.fill(COPIES, &pairing.inflation[rows.clone()], |_| 1.0),
+                Some(copies) => lengths.fill(1, &copies[rows.clone()], f64::from),
+                None => lengths.fill(1, inflation, |_| 1.0),
             }
-            work.fill(SPREAD, &pairing.inflation[rows.clone()], |inflation| f64::from(inflation.sqrt()));
-            if pairing.copies.is_some() {
-                work.derive(LENGTH, [COPIES, SPREAD, SPREAD], |copies, spread, _| copies.map(f64::sqrt) * spread);
-                work.derive(SOURCE, [LENGTH; 3], |spread, _, _| spread);
-                let spread = work.column(SOURCE).to_vec();
-                work.column_mut(SPREAD).copy_from_slice(&spread);
-            }
+            let sources = [lengths.column(0), lengths.column(1), lengths.column(1)];
+            combine(scale.column_mut(0), sources, |inflation, copies, _| (inflation * copies).sqrt());
+            combine(scale.column_mut(1), sources, |inflation, copies, _| (copies / inflation.max(1.0)).sqrt());
             for (axis, tile) in factors.iter_mut().enumerate() {
-                (0..tile.len()).for_each(|slot| tile.column_mut(slot).fill(Lanes::splat(f64::from(part.sources[axis] == 0))));
-                for source in 0..part.sources[axis] {
-                    match (axis, pairing.modifiers.get(source)) {
-                        (0, _) => work.fill(SOURCE, &pairing.x.columns[source][rows.clone()], |value| value),
-                        (1, _) => work.fill(SOURCE, &pairing.y.columns[source][rows.clone()], |value| value),
-                        (_, Some(&Modifier::Wave(positions, 1))) => work.fill(SOURCE, &positions[rows.clone()], |p| 1.6 * half_turn(p)),
-                        (_, Some(&Modifier::Wave(positions, _))) => work.fill(SOURCE, &positions[rows.clone()], |p| 2.0 * half_turn(p).powi(2) - 0.75),
-                        (_, Some(&Modifier::Level(codes, level, share))) => {
-                            work.fill(SOURCE, &codes[rows.clone()], |code| if code == level { 1.5 - 1.5 * share } else { -1.5 * share });
-                        }
-                        (_, None) => unreachable!("a modifier for each source"),
-                    }
-                    let slot = source % tile.len();
-                    for (sum, &value) in tile.column_mut(slot).iter_mut().zip(work.column(SOURCE)) {
-                        *sum += value;
-                    }
+                for slot in 0..tile.len() {
+                    tile.column_mut(slot).fill(f64::from(part.sources[axis] == 0));
+                }
+                for index in 0..part.sources[axis] {
+                    let values = match axis {
+                        0 => &pairing.x.columns[index][rows.clone()],
+                        1 => &pairing.y.columns[index][rows.clone()],
+                        _ => pairing.modifiers[index].evaluate(rows.clone(), &mut source),
+                    };
+                    add_scaled(tile.column_mut(index % part.shape[axis]), 1.0, values);
                 }
             }
-            let mut lengths = [Lanes::ZERO; tile::MAX_WIDTH];
-            for (slot, &[a, b, c]) in part.scores.iter().enumerate() {
-                let out = scores.column_mut(slot);
-                let width = out.len();
-                let (a, b, c) = (&factors[0].column(a)[..width], &factors[1].column(b)[..width], &factors[2].column(c)[..width]);
-                let (copies, spread, lengths) = (&work.column(COPIES)[..width], &work.column(SPREAD)[..width], &mut lengths[..width]);
-                let mut sum = Lanes::ZERO;
-                for i in 0..width {
-                    let score = a[i] * b[i] * c[i];
-                    sum += score * copies[i];
-                    out[i] = score * spread[i];
-                    lengths[i] += out[i] * out[i];
+            for slot in 0..part.shape[2] {
+                for (modifier, scale) in factors[2].column_mut(slot).iter_mut().zip(scale.column(0)) {
+                    *modifier *= scale;
                 }
-                sums.scores[slot] += tile::total(sum);
+            }
+            lengths.column_mut(0).fill(0.0);
+            for (slot, &[a, b, c]) in part.scores.iter().enumerate() {
+                let sources = [factors[0].column(a), factors[1].column(b), factors[2].column(c)];
+                combine(scores.column_mut(slot), sources, |a, b, c| a * b * c);
+                sums.scores[slot] += dot(scores.column(slot), scale.column(1));
+                for (length, score) in lengths.column_mut(0).iter_mut().zip(scores.column(slot)) {
+                    *length += score * score;
+                }
             }
             add_products(&scores, 0..count, &scores, true, sums.pairs);
-            let (mut fourth, mut sixth) = (Lanes::ZERO, Lanes::ZERO);
-            for (&length, &copies) in lengths.iter().zip(work.column(COPIES)) {
-                let each = length * copies.map(|copies| copies.max(1.0).recip());
-                fourth += length * each;
-                sixth += length * each * each;
-            }
-            sums.powers[0] += tile::total(fourth);
-            sums.powers[1] += tile::total(sixth);
+            lengths.derive(2, [0, 1, 1], |length, copies, _| length * length / copies.max(1.0));
+            sums.powers[0] += crate::linalg::sum(lengths.column(2), |fourth| fourth);
+            combine(source.column_mut(0), [0, 1, 2].map(|slot| lengths.column(slot)), |length, copies, fourth| fourth * length / copies.max(1.0));
+            sums.powers[1] += crate::linalg::sum(source.column(0), |sixth| sixth);
         }
         all
+    }
+}
+
+impl Modifier<'_> {
+    /// Has a mean near 0, and a mean square near 1 for the first wave.
+    #[inline(always)]
+    fn evaluate<'t>(&self, rows: Range<usize>, tile: &'t mut Tile) -> &'t [f64] {
+        match *self {
+            Self::Wave(positions, 1) => tile.fill(0, &positions[rows], |p| 1.6 * half_turn(p)),
+            Self::Wave(positions, _) => {
+                tile.fill(0, &positions[rows], |p| 2.0 * half_turn(p).powi(2) - 0.75)
+            }
+            Self::Level(codes, level, share) => tile.fill(0, &codes[rows], |code| {
+                1.5 * (f64::from(code == level) - share)
+            }),
+        }
+        tile.column(0)
     }
 }

@@ -6,24 +6,23 @@
 use super::basis::{discrete_features, rank_features};
 use crate::linalg::{add_scaled, dot};
 use crate::parallel;
-use crate::regression::{self, Axis, Columns, Design, Variable, Warp, knob, standardise};
+use crate::regression::{
+    self, Axis, Columns, Design, Fit, Targets, Variable, Warp, knob, standardise,
+};
 use crate::table::{Column, Kind, SharedColumn, Strata};
 
 /// Residuals this small against the column's spread are rounding error.
 const EXACT_FIT: f64 = 1e-18;
 /// Products are made from the leading features of this many columns.
 const MAX_CROSSED: usize = 5;
-/// Centring within blocks costs a little power, and removes bias only if their rows are near.
-const MAX_NEAR_DIMENSIONS: usize = 4;
 
 /// What the local contrast calls alike.
 pub enum Labels {
     Levels(Strata),
-    /// The residual's rank as a share, and the fitted value's slice out of so many.
+    /// The residual's rank as a share, and the same within slices of the fitted value.
     Ranks {
         shares: Vec<f32>,
-        slices: Vec<u8>,
-        slice_count: usize,
+        slices: Option<Slices>,
     },
 }
 
@@ -39,9 +38,8 @@ pub struct Side {
     pub index: Option<Vec<f32>>,
     /// For each row, about what share of its noise variance is left.
     pub kept: Vec<f32>,
-    /// How strongly near rows agreed after the global fit, as a normal score.
-    pub roughness: f64,
-    pub leftover: f64,
+    /// The barely detectable part of the fits of the first leading features, on their scale.
+    pub faint: Columns,
 }
 
 /// The features of one column, or of the products of several.
@@ -52,7 +50,9 @@ struct Piece {
     labels: Option<Labels>,
     index: Option<Vec<f32>>,
     kept: Vec<f32>,
-    roughness: f64,
+    faint: Columns,
+    intricate: bool,
+    unsure: Vec<u32>,
 }
 
 impl Side {
@@ -80,13 +80,44 @@ impl Side {
             }
         };
         let index = pieces.iter_mut().find_map(|piece| piece.index.take());
-        let roughness = pieces
-            .iter()
-            .fold(f64::MIN, |most, piece| most.max(piece.roughness));
+
         let mut kept = std::mem::take(&mut pieces.first_mut()?.kept);
 
-        let mut ranked = Vec::new();
-        for piece in pieces {
+        let near = &design.neighborhoods;
+        let intricate = near.dimensions() > 1 && pieces.iter().any(|piece| piece.intricate);
+        let (wider, runs) = match (intricate, near.blocks_are_near) {
+            (true, true) => (&near.blocks, &near.huddles),
+            (false, false) => (&near.leaves, &near.leaves),
+            _ => (&near.leaves, &near.blocks),
+        };
+        let (mut ranked, mut faint) = (Vec::new(), Vec::new());
+        for mut piece in pieces {
+            for (feature, mut part) in piece
+                .features
+                .iter()
+                .zip(piece.faint)
+                .take(piece.leading.min(2))
+            {
+                // What blocks remove beyond leaves is the last refinement, and a guide to what is left.
+                let (mut coarse, mut fine) = (feature.clone(), feature.clone());
+                wider.subtract_means(&mut coarse);
+                runs.subtract_means(&mut fine);
+                let scale = (feature.len() as f64 / (dot(&fine, &fine) + 1e-300)).sqrt();
+                let weight = knob("BLOCKF", 1.0) * near.tail_ratio().sqrt();
+                part.iter_mut()
+                    .zip(coarse.iter().zip(&fine))
+                    .for_each(|(part, (coarse, fine))| {
+                        *part = (*part + weight * (coarse - fine)) * scale
+                    });
+                faint.push(part);
+            }
+            parallel::each(&mut piece.features, |feature| {
+                piece
+                    .unsure
+                    .iter()
+                    .for_each(|&row| feature[row as usize] = 0.0);
+                runs.subtract_means(feature);
+            });
             let features = piece.features.into_iter().zip(piece.weights).enumerate();
             ranked.extend(
                 features
@@ -94,15 +125,6 @@ impl Side {
             );
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        let near = &design.neighborhoods;
-        let runs = if near.dimensions() <= knob("NEAR", MAX_NEAR_DIMENSIONS as f64) as usize {
-            &near.blocks
-        } else {
-            &near.leaves
-        };
-        parallel::each(&mut ranked, |(_, (feature, _))| {
-            runs.subtract_means(feature)
-        });
         for run in runs.iter() {
             let share = 1.0 - (run.len() as f32).recip();
             kept[run].iter_mut().for_each(|kept| *kept *= share);
@@ -115,8 +137,7 @@ impl Side {
             labels,
             index,
             kept,
-            roughness,
-            leftover: 0.0,
+            faint,
         };
         for (rank, (feature, weight)) in ranked {
             if orthogonalise(feature, weight, &mut side.features) {
@@ -161,27 +182,46 @@ fn falling_weights(count: usize) -> Vec<f64> {
 
 impl Piece {
     /// The residuals of `targets`, and their values under the global fit.
-    fn regress(design: &Design, targets: Columns, indexes: &[&Variable]) -> (Self, Columns) {
-        let (weights, leading) = (falling_weights(targets.len()), 1);
-        let (mut features, mut fitted, mut kept) = (targets, Vec::new(), vec![1.0; design.rows()]);
-        if !design.is_exact() {
-            let fit = regression::fit(design, &features, indexes);
-            (fitted, features, kept) = (features, fit.residuals, fit.kept);
+    fn regress(design: &Design, targets: Columns, kind: Targets) -> (Self, Columns) {
+        let weights = falling_weights(targets.len());
+        let (fit, fitted) = if design.is_exact() {
+            (
+                Fit {
+                    residuals: targets,
+                    kept: vec![1.0; design.rows()],
+                    faint: Vec::new(),
+                    intricate: false,
+                    unsure: Vec::new(),
+                },
+                Vec::new(),
+            )
+        } else {
+            let (fit, mut fitted) = (regression::fit(design, &targets, kind), targets);
             fitted
                 .iter_mut()
-                .zip(&features)
+                .zip(&fit.residuals)
                 .for_each(|(fitted, residual)| add_scaled(fitted, -1.0, residual));
-        }
-        let roughness = design.neighborhoods.refine(&mut features, &mut kept);
+
+            (fit, fitted)
+        };
+        let Fit {
+            residuals: features,
+            kept,
+            faint,
+            intricate,
+            unsure,
+        } = fit;
         (
             Self {
                 features,
                 weights,
-                leading,
+                leading: 1,
                 labels: None,
                 index: None,
                 kept,
-                roughness,
+                faint,
+                intricate,
+                unsure,
             },
             fitted,
         )
@@ -193,7 +233,7 @@ impl Piece {
         let targets = parallel::each(tables, |table| {
             codes.iter().map(|&code| table[code as usize]).collect()
         });
-        let (mut piece, mut fitted) = Self::regress(design, targets, &[]);
+        let (mut piece, mut fitted) = Self::regress(design, targets, Targets::Observed);
         if column.kind() == Kind::Categorical {
             piece.leading = piece.features.len();
             piece.weights.fill(1.0);
@@ -211,39 +251,49 @@ impl Piece {
         let (values, warp) = (near.arrange(column.values()), Warp::new(column.values()));
         let warped = (warp.bends && !design.is_exact()).then(|| warp.apply(values.clone()));
         let straight = warp.straight().apply(values);
-        let spread = robust_variance(&straight);
-        let (mut first, mut fitted) =
-            Self::regress(design, [straight].into_iter().chain(warped).collect(), &[]);
+        let target = match warped {
+            Some(warped) => better_scale([straight, warped], design),
+            None => straight,
+        };
+        let spread = robust_variance(&target);
+        let (mut first, mut fitted) = Self::regress(design, vec![target], Targets::Observed);
         if design.is_exact() {
             centre_cells(&mut first.features[0], design);
         }
         if dot(&first.features[0], &first.features[0]) < EXACT_FIT * spread * design.rows() as f64 {
             return None;
         }
-        let scale = if fitted.len() > 1 {
-            better_scale(&fitted, &first.features)
-        } else {
-            0
-        };
-        let residual = first.features.swap_remove(scale);
-        let fitted = (!fitted.is_empty()).then(|| fitted.swap_remove(scale));
-        let (slices, slice_count) = fitted
-            .as_ref()
-            .map_or((Vec::new(), 1), |fitted| slices(fitted, &residual));
-        let shares = Axis::new(residual).shares();
+        let residual = first.features.swap_remove(0);
+        let fitted = fitted.pop();
+        let shares = Axis::new(residual.clone()).shares();
+        let slope = (design.rows() as f64 / dot(&residual, &residual)).sqrt();
+        let index = fitted.as_ref().map(|fitted| Axis::new(fitted.clone()));
+        let slices = fitted
+            .zip(index.as_ref())
+            .map(|(fitted, index)| Slices::new(&fitted, index, residual));
 
-        let index = fitted.map(|fitted| Variable::numeric(Axis::new(fitted)));
-        let indexes = Vec::from_iter(index.iter().filter(|_| design.has_several_predictors()));
-        let (mut piece, _) = Self::regress(design, rank_features(&shares), &indexes);
-        piece.labels = Some(Labels::Ranks {
-            shares,
-            slices,
-            slice_count,
-        });
+        let index = index.map(Variable::numeric);
+        let kind = Targets::Residual(index.as_ref().filter(|_| design.has_several_predictors()));
+        let (mut piece, fitted) = Self::regress(design, rank_features(&shares), kind);
+        if let Some(spread) = fitted.get(1).filter(|_| knob("HET", 0.5) > 0.0) {
+            let (floor, power) = (knob("HETF", 0.3), knob("HET", 0.5));
+            let strength = dot(spread, spread) / dot(&piece.features[1], &piece.features[1]);
+            if strength > 0.05 {
+                piece.features[0]
+                    .iter_mut()
+                    .zip(spread)
+                    .for_each(|(v, s)| *v *= (1.0 + 0.894 * s).max(floor).powf(-power));
+            }
+        }
+        piece.labels = Some(Labels::Ranks { shares, slices });
         piece.index = index
             .and_then(|index| index.axis)
             .map(|axis| axis.positions);
-        piece.roughness = piece.roughness.max(first.roughness);
+        piece.intricate |= first.intricate;
+        piece.unsure.append(&mut first.unsure);
+        if let Some(faint) = piece.faint.first_mut() {
+            add_scaled(faint, slope, &first.faint[0]);
+        }
         piece
             .kept
             .iter_mut()
@@ -264,7 +314,7 @@ impl Piece {
             .enumerate()
             .flat_map(|(i, a)| firsts[..i].iter().map(move |b| (a, b)));
         let products = pairs.map(|(a, b)| a.iter().zip(b).map(|(a, b)| a * b).collect());
-        let (mut piece, _) = Self::regress(design, products.collect(), &[]);
+        let (mut piece, _) = Self::regress(design, products.collect(), Targets::Residual(None));
         piece.weights.fill(falling_weights(2)[1]);
         Self {
             leading: 0,
@@ -301,35 +351,74 @@ fn robust_variance(values: &[f64]) -> f64 {
     gaps.get(gaps.len() / 2).map_or(1.0, |gap| gap.min(1.0))
 }
 
-/// Whether the raw (0) or the warped (1) fit orders the rows better. A near tie goes to raw values.
-fn better_scale(fitted: &Columns, residuals: &Columns) -> usize {
-    let mut observed = fitted[1].clone();
-    add_scaled(&mut observed, 1.0, &residuals[1]);
-    let observed = Axis::new(observed).shares();
-    let disorder = |scale: usize| {
-        let predicted = Axis::new(fitted[scale].clone()).shares();
+/// The raw or the warped values, whichever a first fit puts in better order. A near tie goes to raw
+/// values, on which effects more often add up, unless outliers would rule the fit.
+fn better_scale(scales: [Vec<f64>; 2], design: &Design) -> Vec<f64> {
+    let residuals = design.base_residuals(scales.to_vec());
+    let observed = Axis::new(scales[1].clone()).shares();
+    let disorder = parallel::map(2, |scale| {
+        let mut fitted = scales[scale].clone();
+        add_scaled(&mut fitted, -1.0, &residuals[scale]);
+        let predicted = Axis::new(fitted).shares();
         predicted
             .iter()
             .zip(&observed)
             .map(|(a, b)| f64::from(a - b).powi(2))
             .sum::<f64>()
+    });
+    let raw = &residuals[0];
+    let kurtosis = raw.len() as f64 * crate::linalg::sum(raw, |r| r.powi(4))
+        / (dot(raw, raw).powi(2) + 1e-300);
+    let handicap = if kurtosis > knob("KURT", 50.0) {
+        1.1
+    } else {
+        0.9
     };
-    usize::from(disorder(1) < knob("RAWBIAS", 0.9) * disorder(0))
+    let [raw, warped] = scales;
+    if disorder[1] < handicap * disorder[0] {
+        warped
+    } else {
+        raw
+    }
 }
 
-/// Slices of the fitted value so thin that rows with like residuals have like values.
-fn slices(fitted: &[f64], residual: &[f64]) -> (Vec<u8>, usize) {
-    let rows = fitted.len();
-    let mean = fitted.iter().sum::<f64>() / rows as f64;
-    let ratio =
-        (dot(fitted, fitted) - mean * mean * rows as f64).max(0.0) / dot(residual, residual);
-    let count = ((14.0 * ratio.sqrt()) as usize).min(rows / 60).clamp(1, 64);
-    let shares = Axis::new(fitted.to_vec()).shares();
-    (
-        shares
-            .iter()
-            .map(|share| (share * count as f32) as u8)
-            .collect(),
-        count,
-    )
+/// Groups of rows with nearly the same fitted value. Within one, the column itself can be ranked
+/// without bringing z back in, and an effect that oscillates with it keeps its phase.
+pub struct Slices {
+    pub count: usize,
+    pub codes: Vec<u8>,
+    pub shares: Vec<f32>,
+}
+
+impl Slices {
+    fn new(fitted: &[f64], index: &Axis, mut residual: Vec<f64>) -> Self {
+        let rows = fitted.len() as f64;
+        let mean = crate::linalg::sum(fitted, |value| value) / rows;
+        let spread = crate::linalg::sum(fitted, |value| (value - mean).powi(2));
+        let wanted =
+            (knob("SLICE", 0.8) * rows.cbrt() * (spread / dot(&residual, &residual)).sqrt()).ceil();
+        let count = wanted.min(rows / 100.0).clamp(1.0, 64.0) as usize;
+        let codes = Vec::from_iter(
+            index
+                .shares()
+                .iter()
+                .map(|share| ((share * count as f32) as u8).min(count as u8 - 1)),
+        );
+        if wanted <= count as f64 {
+            let mut sums = vec![[0.0, 0.0]; count];
+            for (&code, value) in codes.iter().zip(fitted) {
+                let [sum, size] = &mut sums[code as usize];
+                (*sum, *size) = (*sum + value, *size + 1.0);
+            }
+            let means = Vec::from_iter(sums.into_iter().map(|[sum, size]| sum / size));
+            for ((residual, fitted), &code) in residual.iter_mut().zip(fitted).zip(&codes) {
+                *residual += fitted - means[code as usize];
+            }
+        }
+        Self {
+            count,
+            codes,
+            shares: Axis::new(residual).shares(),
+        }
+    }
 }

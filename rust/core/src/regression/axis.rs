@@ -5,8 +5,10 @@ use crate::sort::ordered_bits;
 use crate::table::spread_rows;
 
 const SAMPLE_ROWS: usize = 1024;
+
 /// Normal data stays within this many interquartile ranges of its median at any size.
 const LIGHT_TAIL: f64 = 4.3;
+const LIGHT_KURTOSIS: f64 = 4.5;
 
 /// A smooth increasing map: linear for light tails, logarithmic for a long one.
 ///
@@ -20,6 +22,9 @@ pub struct Warp {
 
 impl Warp {
     pub fn new(values: &[f64]) -> Self {
+        if let Some(warp) = Self::if_light(values) {
+            return warp;
+        }
         let mut sample = Vec::from_iter(
             spread_rows(values.len(), SAMPLE_ROWS)
                 .iter()
@@ -49,6 +54,21 @@ impl Warp {
         }
     }
 
+    /// Moments settle the usual case, and cost far less than quantiles.
+    fn if_light(values: &[f64]) -> Option<Self> {
+        let (low, high) = crate::table::range(values);
+        let (centre, scale) = (
+            low / 4.0 + high / 4.0,
+            (high / 2.0 - low / 2.0).max(f64::MIN_POSITIVE).recip(),
+        );
+        let warp = Self {
+            centre,
+            scale,
+            bends: false,
+        };
+        (kurtosis(warp, values) < LIGHT_KURTOSIS).then_some(warp)
+    }
+
     /// The same centre and scale without the logarithm.
     pub fn straight(self) -> Self {
         Self {
@@ -75,6 +95,15 @@ simd! {
                 *value = ln(value.abs() + (*value * *value + 1.0).sqrt()).copysign(*value);
             }
         }
+    }
+}
+
+simd! {
+    fn kurtosis(warp: Warp, values: &[f64]) -> f64 {
+        let (rows, unit) = (values.len() as f64, |value: f64| (value / 2.0 - warp.centre) * warp.scale);
+        let mean = sum(values, unit) / rows;
+        let square = |value: f64| (unit(value) - mean) * (unit(value) - mean);
+        rows * sum(values, |value| square(value) * square(value)) / (sum(values, square).powi(2) + 1e-300)
     }
 }
 
@@ -108,6 +137,8 @@ pub struct Axis {
     /// The recurrence of the column's own orthogonal polynomials: the second is
     /// (t - a) t - 1, and the third is (t - b) times the second, less c t.
     pub(super) recurrence: [f64; 3],
+    /// The first wave's mean, and its slope on `values`.
+    pub(super) first_wave: [f64; 2],
 }
 
 impl Axis {
@@ -117,8 +148,10 @@ impl Axis {
 
     pub fn warped(warp: Warp, values: Vec<f64>) -> Self {
         let values = warp.apply(values);
+        let positions = positions(&values);
         Self {
-            positions: positions(&values),
+            first_wave: first_wave(&positions, &values),
+            positions,
             recurrence: recurrence(&values),
             values,
         }
@@ -167,5 +200,16 @@ simd! {
         let second = |t: f64| (t - a) * t - 1.0;
         let norm = sum(values, |t| second(t) * second(t)).max(1e-300);
         [a, sum(values, |t| t * second(t) * second(t)) / norm, norm / dot(values, values).max(1.0)]
+    }
+}
+
+simd! {
+    fn first_wave(positions: &[f32], values: &[f64]) -> [f64; 2] {
+        let (mut sums, mut waves) = ([0.0; 2], [0.0; 256]);
+        for (positions, values) in positions.chunks(waves.len()).zip(values.chunks(waves.len())) {
+            waves.iter_mut().zip(positions).for_each(|(wave, &position)| *wave = super::half_turn(position));
+            sums = [sums[0] + sum(&waves[..values.len()], |wave| wave), sums[1] + dot(&waves, values)];
+        }
+        sums.map(|sum| sum / values.len() as f64)
     }
 }

@@ -17,7 +17,7 @@ const MAX_TRIPLE_VARIABLES: usize = 7;
 /// Interactions that involve categories are tried up to this many terms.
 const MAX_LEVEL_PRODUCTS: usize = 400;
 /// Chains that gain less than this share of the best one wait: it may explain their signal.
-const WAIT_SHARE: f64 = 0.15;
+const WAIT_SHARE: f64 = 0.22;
 
 struct Chain {
     variables: Vec<u16>,
@@ -25,20 +25,37 @@ struct Chain {
     depth: usize,
     /// The rungs to try while none is.
     horizon: usize,
+    /// Whether the last look found nothing, so that only a full scan looks again.
+    dormant: bool,
 }
 
-#[derive(Default)]
 pub struct Candidates {
     chains: Vec<Chain>,
+    /// The number of the design's own variables; later ones are derived from them.
+    columns: usize,
+    rows: usize,
+    interactions: bool,
     level_products: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The most terms to choose.
+    pub room: usize,
+    /// Signal not worth a term, in units of the noise.
+    pub negligible: f64,
+    /// Whether to look at dormant chains too.
+    pub everything: bool,
+    /// Whether an index may be offered in place of terms.
+    pub may_curve: bool,
 }
 
 /// What one look at the residuals found.
 #[derive(Default)]
 pub struct Choice {
     pub terms: Vec<Term>,
-    /// The weights of a linear index along which the residuals curve.
-    pub curved_direction: Option<Vec<(Term, f64)>>,
+    /// A residual, and the weights of a linear index along which it curves.
+    pub curved_direction: Option<(usize, Vec<(Term, f64)>)>,
 }
 
 /// The explained sum of squares in units of the noise, and its mean if there is nothing to explain.
@@ -69,11 +86,29 @@ impl Signal {
 }
 
 impl Candidates {
-    /// Adds the chains of the last of `variables`, which interacts with the first `partners`.
-    pub fn admit(&mut self, variables: &[&Variable], partners: usize, rows: usize) {
+    /// Without `thorough`, interactions are tried only where there are few.
+    pub fn new(columns: usize, rows: usize, thorough: bool) -> Self {
+        Self {
+            chains: Vec::new(),
+            columns,
+            rows,
+            interactions: thorough || columns <= MAX_TRIPLE_VARIABLES,
+            level_products: 0,
+        }
+    }
+
+    /// Adds the chains of the last of `variables`.
+    pub fn admit(&mut self, variables: &[&Variable]) {
+        let (partners, rows) = (self.columns, self.rows);
         let new = variables.len() as u16 - 1;
-        let reach = (1.2 * (rows as f64 / partners.max(1) as f64).sqrt())
-            .clamp(6.0, if partners > 8 { 6.0 } else { 24.0 });
+        let reach = (1.2 * (rows as f64 / partners.max(1) as f64).sqrt()).clamp(
+            6.0,
+            if partners > 8 && (new as usize) < partners {
+                6.0
+            } else {
+                24.0
+            },
+        );
         let horizon = (0..)
             .find(|&rung| waves(rung).end as f64 > reach)
             .unwrap_or(0)
@@ -82,7 +117,11 @@ impl Candidates {
             variables: vec![new],
             depth: 0,
             horizon,
+            dormant: false,
         });
+        if !self.interactions {
+            return;
+        }
         let derived = new as usize >= partners;
         let surfaces = !derived && partners * (partners - 1) / 2 <= MAX_SURFACES;
         for other in 0..new.min(partners as u16) {
@@ -110,18 +149,24 @@ impl Candidates {
             variables,
             depth: 0,
             horizon,
+            dormant: false,
         });
     }
 
-    /// Up to `room` terms that `model` lacks. `noise` is each residual's variance.
+    /// Terms that `model` lacks. `noise` is each residual's variance.
     pub fn choose(
         &mut self,
         variables: &[&Variable],
         model: &[Term],
         residuals: &Columns,
         noise: &[f64],
-        room: usize,
+        limits: Limits,
     ) -> Choice {
+        let Limits {
+            room,
+            negligible: matters,
+            ..
+        } = limits;
         let known = rustc_hash::FxHashSet::from_iter(model);
         let (mut terms, mut rungs, mut spans) = (Vec::new(), Vec::new(), Vec::new());
         let mut scratch = Vec::new();
@@ -132,7 +177,7 @@ impl Candidates {
             } else {
                 chain.horizon.max(chain.depth + 2)
             };
-            for rung in chain.depth..end {
+            for rung in (chain.depth..end).filter(|_| limits.everything || !chain.dormant) {
                 let start = terms.len();
                 chain.rung(variables, rung, &mut scratch);
                 terms.extend(
@@ -145,28 +190,55 @@ impl Candidates {
             spans.push(first..rungs.len());
         }
         let sums = Correlations::new(variables, &terms, residuals);
-        let signals = Vec::from_iter(rungs.iter().map(|rung| signal(&sums, rung.clone(), noise)));
+        let signals = Vec::from_iter(rungs.iter().map(|rung| {
+            signal(&sums, &terms, rung.clone(), noise, |v| {
+                known.contains(&term(&[Factor::Bend(v)]))
+            })
+        }));
 
-        // A term left out shifts the test statistic by about its signal over the root of n.
-        let matters = knob("MATTER", 0.05) * (residuals[0].len() as f64).sqrt();
         let thresholds = [1, 2, 3].map(|arity| {
             let rivals = self
                 .chains
                 .iter()
                 .filter(|chain| chain.variables.len() == arity)
                 .count();
-            tails::normal_score(knob("FALSE", 0.1) / (rivals + 2) as f64 / arity as f64)
+            tails::normal_score(knob("FALSE", 0.07) / (rivals + 2) as f64 / arity as f64)
         });
         let mut offers = Vec::new();
         for (index, span) in spans.iter().enumerate() {
-            let threshold = thresholds[self.chains[index].variables.len() - 1];
+            let chain = &self.chains[index];
+            // A chain that is already in has no rivals to be mistaken for.
+            let threshold = if chain.depth > 0 {
+                knob("OPEN", 1.7)
+            } else {
+                thresholds[chain.variables.len() - 1]
+            };
             if let Some((count, signal)) = best_prefix(&signals[span.clone()], threshold, matters) {
                 offers.push((signal.excess(), index, count));
+            } else {
+                self.chains[index].dormant = self.chains[index].variables.len() > 1;
             }
         }
         offers.sort_by(|a, b| b.0.total_cmp(&a.0));
         let best = offers.first().map_or(0.0, |offer| offer.0);
+        offers
+            .iter()
+            .for_each(|offer| self.chains[offer.1].dormant = false);
         let mut choice = Choice::default();
+
+        // Signal spread over many products may be one curved index, which needs far fewer terms.
+        let pairs = self.chains.iter().zip(&spans).filter(|(chain, span)| chain.variables.len() == 2 && chain.depth == 0 && !span.is_empty());
+        let (mut spread, mut strongest) = (Signal::default(), 0.0f64);
+        for signal in pairs.map(|(_, span)| signals[span.start]) {
+            spread.add(signal);
+            strongest = strongest.max(signal.excess());
+        }
+        if limits.may_curve && limits.everything && spread.score() > 2.0 && spread.excess() > matters.max(2.0 * strongest).max(0.5 * best) {
+            choice.curved_direction = curved_direction(variables.len(), &terms, &sums, noise);
+            if choice.curved_direction.is_some() {
+                return choice;
+            }
+        }
         let mut grow = |chain: &mut Chain, count: usize, terms: &mut Vec<Term>| {
             for _ in 0..count {
                 chain.rung(variables, chain.depth, &mut scratch);
@@ -178,42 +250,66 @@ impl Candidates {
                 chain.depth += 1;
             }
         };
-        for &(_, index, count) in offers
+        for &(offer, index, count) in offers
             .iter()
-            .take_while(|offer| offer.0 >= WAIT_SHARE * best)
+            .take_while(|offer| offer.0 >= knob("WAIT", WAIT_SHARE) * best)
         {
             let chain = &mut self.chains[index];
-            let ahead = chain.variables.len() == 1 || chain.depth + count > 1;
-            grow(chain, count + usize::from(ahead), &mut choice.terms);
+            // Effects of single columns are the likeliest, and others may only be echoing them.
+            if (chain.variables.len() > 1 || chain.variables[0] as usize >= self.columns)
+                && offer < knob("WAIT2", 0.75) * best
+            {
+                continue;
+            }
+            let ahead = (chain.variables.len() == 1 || chain.depth + count > 1)
+                && offer > knob("AHEAD", 25.0);
+            // A new product goes alone, so that a jump in its slope can be found before it is smeared.
+            let most = if chain.variables.len() > 1
+                && chain.depth == 0
+                && signals[spans[index].start].excess() > 0.3 * offer
+            {
+                1
+            } else {
+                usize::MAX
+            };
+            grow(
+                chain,
+                most.min(count + usize::from(ahead)),
+                &mut choice.terms,
+            );
         }
 
-        // Signal too thin to show in any one chain may show in the next rung of them all.
-        for arity in 1..=2 {
-            let next = |index: usize| spans[index].clone().find(|&rung| !rungs[rung].is_empty());
-            let family =
-                (0..spans.len()).filter(|&index| self.chains[index].variables.len() == arity);
-            let family = Vec::from_iter(family.filter_map(|index| Some((index, next(index)?))));
-            let (mut all, mut rest, mut size) = (Signal::default(), Signal::default(), 0);
-            for &(index, rung) in &family {
-                all.add(signals[rung]);
-                if !offers.iter().any(|offer| offer.1 == index) {
-                    rest.add(signals[rung]);
-                    size += rungs[rung].len();
+        // Signal too thin to show in any one chain may show in the next rungs of them all.
+        for arity in 1..=1 + usize::from(limits.everything) {
+            let family = Vec::from_iter(
+                (0..spans.len()).filter(|&index| self.chains[index].variables.len() == arity),
+            );
+            let filled =
+                |index: usize| spans[index].clone().filter(|&rung| !rungs[rung].is_empty());
+            let (mut rest, mut sizes) = ([Signal::default(); 3], [0; 3]);
+            let waiting = |index: &usize| !offers.iter().any(|offer| offer.1 == *index);
+            for &index in &family {
+                
+                for (place, rung) in filled(index)
+                    .take(3)
+                    .enumerate()
+                    .filter(|_| waiting(&index))
+                {
+                    rest[place].add(signals[rung]);
+                    sizes[place] += rungs[rung].len();
                 }
             }
-            if arity == 2 && all.score() > knob("PHD", 2.0) && all.excess() > matters {
-                choice.curved_direction = curved_direction(variables.len(), &terms, &sums, noise);
-            }
-            let affordable = size <= (room - choice.terms.len()) / 2;
-            if choice.terms.is_empty()
-                && affordable
-                && rest.score() > knob("FAM", 2.0)
-                && rest.excess() > matters
+            let Some((count, signal)) = best_prefix(&rest, knob("FAM", 2.4), matters) else {
+                continue;
+            };
+            if signal.excess() > best
+                && 2 * sizes[..count].iter().sum::<usize>() <= room - choice.terms.len()
             {
-                for (index, rung) in family {
+                for index in family.into_iter().filter(waiting) {
+                    let last = filled(index).take(count).last();
                     grow(
                         &mut self.chains[index],
-                        rung + 1 - spans[index].start,
+                        last.map_or(0, |rung| rung + 1 - spans[index].start),
                         &mut choice.terms,
                     );
                 }
@@ -223,7 +319,7 @@ impl Candidates {
     }
 
     /// The pairs of variables that have terms in the model.
-    pub fn interactions(&self) -> impl Iterator<Item = [usize; 2]> {
+    pub fn interactions(&self) -> impl DoubleEndedIterator<Item = [usize; 2]> {
         let open = self
             .chains
             .iter()
@@ -232,16 +328,29 @@ impl Candidates {
     }
 }
 
-fn signal(sums: &Correlations, terms: Range<usize>, noise: &[f64]) -> Signal {
+fn signal(
+    sums: &Correlations,
+    all: &[Term],
+    terms: Range<usize>,
+    noise: &[f64],
+    bent: impl Fn(u16) -> bool,
+) -> Signal {
     let mut signal = Signal::default();
     for term in terms.filter(|&term| sums.with_itself(term) > 1e-9) {
+        // Only the part of a term that the model lacks can explain anything. These are generous
+        // shares for the few terms that much resemble a variable's first three.
+        let novelty = match all[term] {
+            [Factor::Power(v, 3) | Factor::Wave(v, 2), Factor::One, _] if bent(v) => 0.25,
+            [Factor::Wave(v, 3), Factor::One, _] if bent(v) => 0.4,
+            _ => 1.0,
+        };
         let explained = sums
             .with_targets(term)
             .iter()
             .zip(noise)
             .map(|(sum, noise)| sum * sum / noise);
         signal.add(Signal {
-            explained: explained.sum::<f64>() / sums.with_itself(term),
+            explained: explained.sum::<f64>() / (novelty * sums.with_itself(term)),
             expected: noise.len() as f64,
         });
     }
@@ -281,7 +390,9 @@ impl Chain {
             let (v, variable) = variable(0);
             let factors = match (variable.shares.len(), rung) {
                 (0, 0) if variable.raw.is_some() => vec![Factor::Raw(v), Factor::Power(v, 1)],
-                (0, 0..3) => vec![Factor::Power(v, rung as u16 + 1)],
+                (0, 0..2) => vec![Factor::Power(v, rung as u16 + 1)],
+                (0, 2) => vec![Factor::Bend(v)],
+                (0, 3) => vec![Factor::Power(v, 3), Factor::Wave(v, 2)],
                 (0, _) => waves(rung)
                     .map(|order| Factor::Wave(v, order as u16))
                     .collect(),
@@ -369,7 +480,7 @@ fn curved_direction(
     terms: &[Term],
     sums: &Correlations,
     noise: &[f64],
-) -> Option<Vec<(Term, f64)>> {
+) -> Option<(usize, Vec<(Term, f64)>)> {
     let products = Vec::from_iter(terms.iter().enumerate().filter_map(
         |(index, term)| match *term {
             [Factor::Power(a, 1), Factor::Power(b, 1), Factor::One] => {
@@ -407,9 +518,10 @@ fn curved_direction(
         direction = next.into_iter().map(|v| v / length).collect();
     }
     let weights = (0..).zip(direction).filter(|(_, weight)| *weight != 0.0);
-    Some(
+    Some((
+        target,
         weights
             .map(|(v, weight)| (term(&[Factor::Power(v, 1)]), weight))
             .collect(),
-    )
+    ))
 }

@@ -25,6 +25,8 @@ pub struct Design {
     pub(super) groupings: Vec<Grouping>,
     /// The terms that every fit starts from.
     pub(super) base: Model,
+    /// Those of them that are linear.
+    pub(super) linear: Model,
 }
 
 impl Design {
@@ -32,21 +34,27 @@ impl Design {
         let z = Vec::from_iter(z.iter().map(|column| &**column));
         let discrete = Vec::from_iter(z.iter().copied().filter(|c| c.is_discrete()));
         let cells = Strata::of(discrete.iter().copied(), rows);
-        if discrete.len() == z.len() && cells.len() * ROWS_PER_EXACT_CELL <= rows {
-            let neighborhoods = Neighborhoods::exact(&cells);
-            return Self {
-                neighborhoods,
-                variables: Vec::new(),
-                groupings: Vec::new(),
-                base: Model::default(),
-            };
-        }
-        let neighborhoods = Neighborhoods::new(&z, rows, seed);
+        let exact = discrete.len() == z.len() && cells.len() * ROWS_PER_EXACT_CELL <= rows;
+        let neighborhoods = if exact {
+            Neighborhoods::exact(&cells)
+        } else {
+            Neighborhoods::new(&z, rows, seed)
+        };
         let order = &neighborhoods.order;
         let dense = z
             .iter()
             .filter(|c| c.kind() != Kind::Categorical || c.levels() <= MAX_DENSE_LEVELS);
         let variables = parallel::each(dense, |column| variable(column, order));
+
+        if exact {
+            return Self {
+                neighborhoods,
+                variables,
+                groupings: Vec::new(),
+                base: Model::default(),
+                linear: Model::default(),
+            };
+        }
 
         let grouping = |strata: &Strata, declared| Grouping {
             strata: Strata {
@@ -70,11 +78,18 @@ impl Design {
             groupings.push(grouping(&cells, false));
         }
         let base = base_model(&variables, rows);
+        let linear = base.prefix(
+            base.terms
+                .iter()
+                .take_while(|term| !matches!(term[0], Factor::Power(_, 2..) | Factor::Bend(_)))
+                .count(),
+        );
         Self {
             neighborhoods,
             variables,
             groupings,
             base,
+            linear,
         }
     }
 
@@ -96,6 +111,23 @@ impl Design {
                 .filter(|grouping| grouping.declared)
                 .count()
             > 1
+    }
+
+    /// The sum of squares, in units of the noise, that is not worth a term.
+    ///
+    /// Signal that both fits miss shifts a test statistic by its size over the root of n. Centring
+    /// within blocks later removes all of it but a share that falls with the blocks' width.
+    pub(super) fn negligible(&self) -> f64 {
+        let rows = self.rows() as f64;
+        super::knob("MATTER", 0.1) * rows.sqrt()
+            / (super::knob("SURV", 3.0) * self.neighborhoods.width).min(1.0)
+    }
+
+    /// What the base terms alone leave of `targets`.
+    pub fn base_residuals(&self, mut targets: super::Columns) -> super::Columns {
+        self.base
+            .project(&Vec::from_iter(&self.variables), &mut targets);
+        targets
     }
 
     pub fn bytes(&self) -> usize {
@@ -152,23 +184,16 @@ fn base_model(variables: &[Variable], rows: usize) -> Model {
     });
     let warped =
         each(&|v, variable| Vec::from_iter(variable.raw.as_ref().map(|_| Factor::Power(v, 1))));
-    let curves = |degree| {
-        each(&|v, variable| {
-            Vec::from_iter(
-                variable
-                    .shares
-                    .is_empty()
-                    .then_some(Factor::Power(v, degree)),
-            )
-        })
+    let curves = |factor: fn(u16) -> Factor| {
+        each(&|v, variable| Vec::from_iter(variable.shares.is_empty().then_some(factor(v))))
     };
     let mut terms = vec![term(&[])];
     let tiers = [
         (linear, 0.7),
         (levels, 0.5),
         (warped, 0.25),
-        (curves(2), super::knob("Q2", 0.03)),
-        (curves(3), super::knob("Q3", 0.02)),
+        (curves(|v| Factor::Power(v, 2)), super::knob("Q2", 0.03)),
+        (curves(Factor::Bend), super::knob("Q3", 0.02)),
     ];
     for (factors, share) in tiers {
         if (terms.len() + factors.len()) as f64 <= share * rows as f64 {
@@ -176,6 +201,6 @@ fn base_model(variables: &[Variable], rows: usize) -> Model {
         }
     }
     let mut model = Model::default();
-    model.extend(&Vec::from_iter(variables), &terms, rows);
+    model.extend(&Vec::from_iter(variables), &terms, rows, &mut Vec::new());
     model
 }

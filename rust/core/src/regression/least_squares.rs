@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use super::Columns;
 use super::terms::{Plan, Term, Variable};
-use crate::lanes::Lanes;
-use crate::linalg::Cholesky;
+use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::parallel;
-use crate::tile::{self, Tile, add_products, sum_over, task_rows, tiles};
+use crate::tile::{Tile, add_products, sum_over, task_rows, tiles};
 
 /// A term that earlier ones explain to this share is dropped.
-const COLLINEAR: f64 = 1e-11;
+const COLLINEAR: f64 = 1e-9;
+/// Added to the diagonal, relatively. It keeps many nearly collinear terms from amplifying rounding.
+const RIDGE: f64 = 1e-12;
 /// Terms are scored this many at a time, so that they stay in the fastest cache.
 const BATCH: usize = 8;
 
@@ -24,32 +25,108 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn extend(&mut self, variables: &[&Variable], terms: &[Term], rows: usize) {
+    /// Adds `terms`, and subtracts what they explain from `residuals`, the old terms' residuals.
+    /// Gives the change in each residual's coefficients.
+    pub fn extend(
+        &mut self,
+        variables: &[&Variable],
+        terms: &[Term],
+        rows: usize,
+        residuals: &mut Columns,
+    ) -> Columns {
+        let products = self.append(variables, terms, rows, residuals);
+        self.remove(variables, products, residuals)
+    }
+
+    /// The sum of squares that each of `terms` in turn would explain of each residual.
+    pub fn gains(&self, variables: &[&Variable], terms: &[Term], residuals: &Columns) -> Columns {
+        let mut trial = self.clone();
+        let products = trial.append(variables, terms, residuals[0].len(), residuals);
+        let gains = products.into_iter().map(|mut weights| {
+            trial.factor.solve(&mut weights);
+            trial.sequential(&weights)[self.terms.len()..]
+                .iter()
+                .map(|part| part * part)
+                .collect()
+        });
+        gains.collect()
+    }
+
+    /// Adds `terms`, and gives each residual's products with all the terms.
+    fn append(
+        &mut self,
+        variables: &[&Variable],
+        terms: &[Term],
+        rows: usize,
+        residuals: &Columns,
+    ) -> Columns {
         let old = self.terms.len();
         self.terms.extend(terms);
-        let (size, plan) = (self.terms.len(), Plan::new(variables, &self.terms));
+        let (size, count, plan) = (
+            self.terms.len(),
+            residuals.len(),
+            Plan::new(variables, &self.terms),
+        );
         let sums = sum_over(rows, |rows| {
             let (mut factors, mut values) = (plan.scratch(rows.len()), Tile::new(size, rows.len()));
-            let mut sums = vec![0.0; terms.len() * size];
+            let (mut loaded, mut sums) = (
+                Tile::new(count, rows.len()),
+                vec![0.0; (terms.len() + count) * size],
+            );
+            let (gram, products) = sums.split_at_mut(terms.len() * size);
             for rows in tiles(rows) {
-                plan.evaluate(rows, &mut factors);
+                plan.evaluate(rows.clone(), &mut factors);
                 plan.multiply(&factors, 0, &mut values);
-                add_products(&values, old..size, &values, true, &mut sums);
+                load(residuals, rows, &mut loaded);
+                add_products(&values, old..size, &values, true, gram);
+                // The old terms too: near collinearity would amplify the rounding left in their products.
+add_products(&values, 0..size, &loaded, false, products);
             }
             sums
         });
+        let (gram, products) = sums.split_at(terms.len() * size);
         self.gram.extend(
-            sums.chunks(size)
+            gram.chunks(size)
                 .zip(old..)
                 .map(|(row, i)| row[..=i].to_vec()),
         );
+        self.factorise();
+        (0..count).map(|target| products.iter().copied().skip(target).step_by(count).collect()).collect()
+    }
+
+    /// The model of the first `count` terms.
+    pub fn prefix(&self, count: usize) -> Self {
+        let mut prefix = Self {
+            terms: self.terms[..count].to_vec(),
+            gram: self.gram[..count].to_vec(),
+            ..Self::default()
+        };
+        prefix.factorise();
+        prefix
+    }
+
+    fn factorise(&mut self) {
+        let size = self.terms.len();
         let mut upper = vec![0.0; size * size];
         for (i, row) in self.gram.iter().enumerate() {
             row.iter()
                 .enumerate()
                 .for_each(|(j, &value)| upper[j * size + i] = value);
+            upper[i * size + i] *= 1.0 + RIDGE;
         }
         self.factor = Cholesky::new(upper, size, COLLINEAR);
+    }
+
+    /// A fit's coordinates on the terms made orthonormal in order: each squared is what one term
+    /// explains beyond the earlier ones.
+    pub fn sequential(&self, weights: &[f64]) -> Vec<f64> {
+        self.factor.times(weights)
+    }
+
+    /// Undoes [`Self::sequential`].
+    pub fn weights_of(&self, mut coordinates: Vec<f64>) -> Vec<f64> {
+        self.factor.divide(&mut coordinates);
+        coordinates
     }
 
     /// The degrees of freedom that a projection uses.
@@ -59,16 +136,35 @@ impl Model {
             .count()
     }
 
-    /// Subtracts each target's least-squares fit from it.
-    pub fn project(&self, variables: &[&Variable], targets: &mut Columns) {
+    /// Subtracts each target's least-squares fit from it, and gives its coefficients.
+    pub fn project(&self, variables: &[&Variable], targets: &mut Columns) -> Columns {
         let sums = Correlations::new(variables, &self.terms, targets);
-        let weights = Vec::from_iter((0..targets.len()).map(|target| {
-            let mut weights =
-                Vec::from_iter((0..self.terms.len()).map(|term| sums.with_targets(term)[target]));
-            self.factor.solve(&mut weights);
-            weights
-        }));
-        subtract(variables, &self.terms, &weights, targets);
+        let products = |target: usize| {
+            (0..self.terms.len())
+                .map(|term| sums.with_targets(term)[target])
+                .collect()
+        };
+        self.remove(
+            variables,
+            (0..targets.len()).map(products).collect(),
+            targets,
+        )
+    }
+
+    /// [`Self::project`], given each target's products with the terms.
+    fn remove(
+        &self,
+        variables: &[&Variable],
+        mut weights: Columns,
+        targets: &mut Columns,
+    ) -> Columns {
+        weights
+            .iter_mut()
+            .for_each(|weights| self.factor.solve(weights));
+        if !targets.is_empty() {
+            subtract(variables, &self.terms, &weights, targets);
+        }
+        weights
     }
 }
 
@@ -79,29 +175,29 @@ pub fn subtract(variables: &[&Variable], terms: &[Term], weights: &Columns, targ
     parallel::each(by_rows(targets, size).enumerate(), |(task, mut chunks)| {
         let (start, len) = (task * size, chunks[0].len());
         let (mut factors, mut values) = (plan.scratch(len), Tile::new(BATCH, len));
-        let mut left = Tile::new(chunks.len(), len);
         for rows in tiles(0..len) {
             plan.evaluate(start + rows.start..start + rows.end, &mut factors);
-            load(&chunks, rows.clone(), &mut left);
             for first in (0..plan.len()).step_by(BATCH) {
                 plan.multiply(&factors, first, &mut values);
-                for (target, weights) in weights.iter().enumerate() {
-                    subtract_batch(&values, &weights[first..], left.column_mut(target));
+                for (chunk, weights) in chunks.iter_mut().zip(weights) {
+                    subtract_batch(&values, &weights[first..], &mut chunk[rows.clone()]);
                 }
-            }
-            for (target, chunk) in chunks.iter_mut().enumerate() {
-                left.store(target, &mut chunk[rows.clone()]);
             }
         }
     });
 }
 
 simd! {
-    fn subtract_batch(values: &Tile, weights: &[f64], target: &mut [Lanes]) {
-        for (slot, &weight) in weights.iter().take(BATCH).enumerate() {
-            for (target, &value) in target.iter_mut().zip(values.column(slot)) {
-                *target -= Lanes::splat(weight) * value;
-            }
+    fn subtract_batch(values: &Tile, weights: &[f64], target: &mut [f64]) {
+        let Some(weights) = weights.first_chunk::<BATCH>() else {
+            return (0..).zip(weights).for_each(|(slot, &weight)| add_scaled(target, -weight, values.column(slot)));
+        };
+        let mut columns: [&[f64]; BATCH] = [&[]; BATCH];
+        for (slot, column) in columns.iter_mut().enumerate() {
+            *column = &values.column(slot)[..target.len()];
+        }
+        for (row, target) in target.iter_mut().enumerate() {
+            *target -= (0..BATCH).map(|slot| weights[slot] * columns[slot][row]).sum::<f64>();
         }
     }
 }
@@ -113,9 +209,9 @@ fn by_rows(columns: &mut Columns, size: usize) -> impl Iterator<Item = Vec<&mut 
 }
 
 simd! {
-    fn load<C: AsRef<[f64]>>(columns: &[C], rows: Range<usize>, tile: &mut Tile) {
+    fn load(columns: &Columns, rows: Range<usize>, tile: &mut Tile) {
         for (slot, column) in columns.iter().enumerate() {
-            tile.fill(slot, &column.as_ref()[rows.clone()], |value| value);
+            tile.fill(slot, &column[rows.clone()], |value| value);
         }
     }
 }
@@ -123,7 +219,7 @@ simd! {
 simd! {
     fn add_squares(values: &Tile, sums: &mut [f64]) {
         for (slot, sum) in sums.iter_mut().take(BATCH).enumerate() {
-            *sum += tile::dot(values.column(slot), values.column(slot));
+            *sum += dot(values.column(slot), values.column(slot));
         }
     }
 }

@@ -7,16 +7,18 @@ mod axis;
 mod candidates;
 mod design;
 mod groups;
+mod index;
 mod least_squares;
 mod local;
+mod neighborhoods;
 mod steps;
 mod stepwise;
 mod terms;
 
 pub use axis::{Axis, Warp, standardise};
 pub use design::Design;
-pub use local::{Neighborhoods, Runs};
-pub use stepwise::{Fit, fit};
+pub use neighborhoods::{Neighborhoods, Runs};
+pub use stepwise::{Fit, Targets, fit};
 pub use terms::{Variable, half_turn};
 
 /// Columns of equal length.

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::Axis;
-use crate::lanes::Lanes;
-use crate::tile::Tile;
+use crate::tile::{Tile, combine};
 
 /// What terms are made of: a column of z, or an index derived from several.
 #[derive(Default)]
@@ -27,6 +26,10 @@ impl Variable {
         }
     }
 
+    pub(super) fn axis(&self) -> &Axis {
+        self.axis.as_ref().expect("a numeric variable")
+    }
+
     /// The highest degree or frequency that can tell its values apart.
     pub fn max_order(&self) -> usize {
         self.shares.len().checked_sub(1).unwrap_or(usize::MAX)
@@ -40,6 +43,8 @@ pub enum Factor {
     Raw(u16),
     /// An orthogonal polynomial of degree 1 to 3.
     Power(u16, u16),
+    /// The first wave less its straight part: the shape of an effect that levels off.
+    Bend(u16),
     /// The cosine of this many half turns over the axis.
     Wave(u16, u16),
     Level(u16, u16),
@@ -82,7 +87,8 @@ impl<'a> Plan<'a> {
             Factor::Raw(v) => (v as usize, 0),
             Factor::Power(v, degree) => (v as usize, degree as usize),
             Factor::Wave(v, order) => (v as usize, 2 + 2 * order as usize),
-            Factor::Level(v, level) => (v as usize, 5 + 2 * level as usize),
+            Factor::Level(v, level) => (v as usize, 7 + 2 * level as usize),
+            Factor::Bend(v) => (v as usize, 5),
         };
         if slots[variable].len() <= place {
             slots[variable].resize(place + 32, 0);
@@ -93,6 +99,7 @@ impl<'a> Plan<'a> {
                 Factor::Wave(v, k @ 2..) => {
                     [Factor::Wave(v, k / 2), Factor::Wave(v, k.div_ceil(2))]
                 }
+                Factor::Bend(v) => [Factor::Wave(v, 1), Factor::Power(v, 1)],
                 _ => [Factor::One; 2],
             };
             let needs = needs.map(|need| self.slot(need, slots));
@@ -124,7 +131,7 @@ impl<'a> Plan<'a> {
 
 simd! {
     fn evaluate(plan: &Plan, rows: Range<usize>, tile: &mut Tile) {
-        let axis = |v: u16| plan.variables[v as usize].axis.as_ref().expect("a numeric variable");
+        let axis = |v: u16| plan.variables[v as usize].axis();
         let mut first_wave = vec![0; plan.variables.len()];
         for (slot, &(factor, [a, b])) in plan.factors.iter().enumerate() {
             match factor {
@@ -135,12 +142,16 @@ simd! {
                 }
                 Factor::Power(v, 1) => tile.fill(slot, &axis(v).values[rows.clone()], |value| value),
                 Factor::Power(v, 2) => {
-                    let shift = Lanes::splat(axis(v).recurrence[0]);
+                    let shift = axis(v).recurrence[0];
                     tile.derive(slot, [a, b, 0], |_, t, one| (t - shift) * t - one);
                 }
                 Factor::Power(v, _) => {
-                    let [_, shift, back] = axis(v).recurrence.map(Lanes::splat);
+                    let [_, shift, back] = axis(v).recurrence;
                     tile.derive(slot, [a, b, 0], |second, t, _| (t - shift) * second - back * t);
+                }
+                Factor::Bend(v) => {
+                    let [mean, slope] = axis(v).first_wave;
+                    tile.derive(slot, [a, b, 0], |wave, t, one| wave - slope * t - mean * one);
                 }
                 Factor::Wave(v, 1) => {
                     first_wave[v as usize] = slot;
@@ -171,9 +182,12 @@ pub fn half_turn(position: f32) -> f64 {
 simd! {
     fn multiply(terms: &[[usize; 3]], factors: &Tile, out: &mut Tile) {
         for (slot, &[a, b, c]) in terms.iter().take(out.len()).enumerate() {
-            let sources = factors.column(a).iter().zip(factors.column(b)).zip(factors.column(c));
-            for (lanes, ((&a, &b), &c)) in out.column_mut(slot).iter_mut().zip(sources) {
-                *lanes = a * b * c;
+            let (out, sources) = (out.column_mut(slot), [factors.column(a), factors.column(b), factors.column(c)]);
+            // Most terms have fewer than three factors, and slot 0 is all ones.
+            match [b, c] {
+                [0, 0] => combine(out, sources, |a, _, _| a),
+                [_, 0] => combine(out, sources, |a, b, _| a * b),
+                _ => combine(out, sources, |a, b, c| a * b * c),
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::{parallel, random};
 /// Numbers with at most this many distinct values are matched exactly.
 const MAX_ORDINAL_LEVELS: usize = 10;
 /// Up to this many distinct values, hashing them is faster than sorting the rows.
-const MAX_HASHED_LEVELS: usize = 1024;
+const MAX_HASHED_LEVELS: usize = 8192;
 
 pub type SharedColumn = Arc<Column>;
 
