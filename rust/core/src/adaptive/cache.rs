@@ -55,13 +55,18 @@ impl Cache {
     /// The value for these columns, from `compute` if need be, which also gives its size.
     pub(super) fn get<T: Any + Send + Sync>(
         &self,
-        columns: [&[SharedColumn]; 2], rows: usize, seed: u64,
+        columns: [&[SharedColumn]; 2],
+        rows: usize,
+        seed: u64,
         compute: impl FnOnce() -> (T, usize),
     ) -> Arc<T> {
         let columns = columns.map(|role| role.iter().map(|column| column.id()).collect());
         let key = Key {
             kind: std::any::TypeId::of::<T>(),
-            rows, seed, columns };
+            rows,
+            seed,
+            columns,
+        };
         if let Some(value) = self
             .lock()
             .and_then(|mut state| state.touch(&key)?.downcast().ok())

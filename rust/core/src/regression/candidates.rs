@@ -227,13 +227,19 @@ impl Candidates {
         let mut choice = Choice::default();
 
         // Signal spread over many products may be one curved index, which needs far fewer terms.
-        let pairs = self.chains.iter().zip(&spans).filter(|(chain, span)| chain.variables.len() == 2 && chain.depth == 0 && !span.is_empty());
+        let pairs = self.chains.iter().zip(&spans).filter(|(chain, span)| {
+            chain.variables.len() == 2 && chain.depth == 0 && !span.is_empty()
+        });
         let (mut spread, mut strongest) = (Signal::default(), 0.0f64);
         for signal in pairs.map(|(_, span)| signals[span.start]) {
             spread.add(signal);
             strongest = strongest.max(signal.excess());
         }
-        if limits.may_curve && limits.everything && spread.score() > 2.0 && spread.excess() > matters.max(2.0 * strongest).max(0.5 * best) {
+        if limits.may_curve
+            && limits.everything
+            && spread.score() > 2.0
+            && spread.excess() > matters.max(2.0 * strongest).max(0.5 * best)
+        {
             choice.curved_direction = curved_direction(variables.len(), &terms, &sums, noise);
             if choice.curved_direction.is_some() {
                 return choice;
@@ -289,7 +295,6 @@ impl Candidates {
             let (mut rest, mut sizes) = ([Signal::default(); 3], [0; 3]);
             let waiting = |index: &usize| !offers.iter().any(|offer| offer.1 == *index);
             for &index in &family {
-                
                 for (place, rung) in filled(index)
                     .take(3)
                     .enumerate()

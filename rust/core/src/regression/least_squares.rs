@@ -80,7 +80,7 @@ impl Model {
                 load(residuals, rows, &mut loaded);
                 add_products(&values, old..size, &values, true, gram);
                 // The old terms too: near collinearity would amplify the rounding left in their products.
-add_products(&values, 0..size, &loaded, false, products);
+                add_products(&values, 0..size, &loaded, false, products);
             }
             sums
         });
@@ -91,7 +91,16 @@ add_products(&values, 0..size, &loaded, false, products);
                 .map(|(row, i)| row[..=i].to_vec()),
         );
         self.factorise();
-        (0..count).map(|target| products.iter().copied().skip(target).step_by(count).collect()).collect()
+        (0..count)
+            .map(|target| {
+                products
+                    .iter()
+                    .copied()
+                    .skip(target)
+                    .step_by(count)
+                    .collect()
+            })
+            .collect()
     }
 
     /// The model of the first `count` terms.

@@ -115,7 +115,8 @@ impl<'a> Search<'a> {
             local: None,
             scanned_at: vec![f64::INFINITY; targets.len()],
             indexed_at: Vec::new(),
-            may_curve: true, cuts: Vec::new(),
+            may_curve: true,
+            cuts: Vec::new(),
             jumpy: Vec::new(),
         };
         search.indexed_at = search.noise();
@@ -222,7 +223,10 @@ impl<'a> Search<'a> {
         let jumps = self.find_steps(everything);
         let limits = Limits {
             room,
-            negligible: self.design.negligible(), everything, may_curve: self.may_curve && self.can_index() };
+            negligible: self.design.negligible(),
+            everything,
+            may_curve: self.may_curve && self.can_index(),
+        };
         let all = variables(&self.given, &self.derived);
         let Choice {
             mut terms,
@@ -235,8 +239,12 @@ impl<'a> Search<'a> {
             let index = self.pursue(&self.residuals[target], self.combination(&linear, weights));
             self.may_curve = index.is_some();
             self.scanned_at.fill(f64::INFINITY);
-            let Some(index) = index.map(|index| self.derive(index)) else { return true };
-            terms.extend([Factor::Power(index, 2), Factor::Wave(index, 2)].map(|factor| term(&[factor])));
+            let Some(index) = index.map(|index| self.derive(index)) else {
+                return true;
+            };
+            terms.extend(
+                [Factor::Power(index, 2), Factor::Wave(index, 2)].map(|factor| term(&[factor])),
+            );
         }
         if !terms.is_empty() {
             self.extend(&terms);

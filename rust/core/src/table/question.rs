@@ -28,16 +28,18 @@ impl Question {
     ) -> Result<Option<Self>> {
         refuse_identifiers(z)?;
         let [x, y, z] = [x, y, z].map(informative);
-        let [x, y] =
-            [x, y].map(|side| Vec::from_iter(side.into_iter().filter(|c| !is_determined(c, &z))));
         if x.is_empty() || y.is_empty() {
             return Ok(None);
         }
-        let question = Self { x, y, z };
-        Ok(Some(match distinct_records(&question) {
-            Some(rows) => question.take(&rows),
-            None => question,
-        }))
+        let mut question = Self { x, y, z };
+        // Repeats go first, or each would seem to confirm that z determines its twin.
+        if let Some(rows) = distinct_records(&question) {
+            question = question.take(&rows);
+        }
+        let Self { x, y, z } = &mut question;
+        x.retain(|column| !is_determined(column, z));
+        y.retain(|column| !is_determined(column, z));
+        Ok((!x.is_empty() && !y.is_empty()).then_some(question))
     }
 
     /// The same question with x and y in an order that depends on their contents alone.
