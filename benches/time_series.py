@@ -52,7 +52,7 @@ def single_tests(draws: int) -> Iterator[list[str]]:
     for name, draw in NULLS.items():
         rng, pvalues = np.random.default_rng(0), []
         for _ in range(draws):
-            x, y, z = np.split(draw(rng), [1, 2], axis=1)
+            x, y, z = np.split(draw(rng).astype(float), [1, 2], axis=1)
             hosted = [test.run_test_raw(x, y, z)[1] for test in (MixCIT(), ParCorr())]
             pvalues.append([hosted[0], mixcit.ci_test(x, y, z).pvalue, hosted[1]])
         yield [name, *(f"{rate:.3f}" for rate in np.mean(np.less_equal(pvalues, LEVEL), axis=0))]
