@@ -266,14 +266,19 @@ fn hashed_ranks(values: &[f64], max_levels: usize) -> Option<Ranks> {
     let mut seen = FxHashMap::default();
     let mut codes = Vec::with_capacity(values.len());
     for &value in values {
-        let next = seen.len() as u32;
-        codes.push(*seen.entry(ordered_bits(value)).or_insert(next));
-        if seen.len() > max_levels {
-            return None;
-        }
+        // Round numbers differ only in their high bits, which the map's hash all but ignores.
+        let key = ordered_bits(value).swap_bytes();
+        codes.push(match seen.get(&key) {
+            Some(&code) => code,
+            None if seen.len() == max_levels => return None,
+            None => {
+                let code = seen.len() as u32;
+                *seen.entry(key).or_insert(code)
+            }
+        });
     }
     let mut levels = Vec::from_iter(seen);
-    levels.sort_unstable();
+    levels.sort_unstable_by_key(|(key, _)| key.swap_bytes());
     let mut rank = vec![0; levels.len()];
     for (position, &(_, code)) in levels.iter().enumerate() {
         rank[code as usize] = position as u32;
@@ -285,11 +290,28 @@ fn hashed_ranks(values: &[f64], max_levels: usize) -> Option<Ranks> {
 }
 
 fn sorted_ranks(values: &[f64], order: &[u32]) -> Ranks {
-    let (mut codes, mut counts) = (vec![0; values.len()], Vec::new());
-    for run in order.chunk_by(|&a, &b| values[a as usize] == values[b as usize]) {
-        run.iter()
-            .for_each(|&row| codes[row as usize] = counts.len() as u32);
-        counts.push(run.len() as u32);
+    // Reading and writing at random in loops of their own lets the cache misses overlap.
+    let mut is_new = vec![true; values.len()];
+    parallel::chunks_mut(&mut is_new, 1 << 12, |start, is_new| {
+        let rows = &order[start.saturating_sub(1)..start + is_new.len()];
+        let sorted = Vec::from_iter(rows.iter().map(|&row| values[row as usize]));
+        for (is_new, pair) in is_new[usize::from(start == 0)..]
+            .iter_mut()
+            .zip(sorted.windows(2))
+        {
+            *is_new = pair[0] != pair[1];
+        }
+    });
+    let levels = is_new.iter().filter(|&&is_new| is_new).count();
+    let (mut codes, mut seen) = (vec![0; values.len()], 0);
+    for (&row, &is_new) in order.iter().zip(&is_new) {
+        seen += u32::from(is_new);
+        codes[row as usize] = seen - 1;
+    }
+    let (mut counts, mut seen) = (vec![0; levels], 0);
+    for is_new in is_new {
+        seen += usize::from(is_new);
+        counts[seen - 1] += 1;
     }
     Strata { codes, counts }
 }
