@@ -10,6 +10,11 @@ mod runtime;
 
 use pyo3::prelude::*;
 
+/// The system allocator returns each large array to the kernel, and faulting its pages in again is
+/// a third of a call on a million rows.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
