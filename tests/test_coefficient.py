@@ -49,6 +49,15 @@ def test_neighbours_are_exact_for_many_columns_and_large_k(columns, k):
     assert oracle.neighbors(x, k=k).shape == (701, k)
 
 
+@pytest.mark.parametrize("outlier", [0, 1e6, 1e40])
+def test_neighbours_are_exact_in_tight_clusters_and_beside_an_outlier(outlier):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(9, 600)) + 10_000 * rng.integers(3, size=600)
+    x[0, 0] += outlier
+    group = rng.choice(list("abc"), 600)
+    assert oracle.neighbors([*x, group], scale=False, k=2).shape == (600, 2)
+
+
 @pytest.mark.parametrize("ties_in_y", [False, True])
 @pytest.mark.parametrize(("x_columns", "z_columns"), [(1, 0), (3, 0), (1, 2), (2, 20)])
 def test_equals_xicorpy_for_scalar_y(x_columns, z_columns, ties_in_y):

@@ -4,6 +4,7 @@
 //! matched on as many of them as leave it a partner, commonest matches first.
 
 mod packet;
+mod sieve;
 mod sites;
 mod space;
 mod ties;
@@ -13,6 +14,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use self::packet::Origin;
+use self::sieve::Sieve;
 use self::sites::Sites;
 use self::space::Space;
 use self::ties::{Candidate, Pass, WIDEST_TIE};
@@ -236,9 +238,16 @@ fn link_along_line(pass: &Pass, axis: &[f64], Groups { rows, starts }: &Groups) 
 fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
     let axes = Vec::from_iter(pass.space.axes.iter().map(Vec::as_slice));
     // The more axes, the less a box prunes, and the less it is worth testing one.
-    let leaf_size = packet::MAX_LANES << (axes.len() / 5).min(2);
+    let leaf_size = packet::MAX_LANES
+        * match axes.len() {
+            ..=2 => 1,
+            3..=9 => 2,
+            10..=14 => 4,
+            _ => 8,
+        };
     let groups = (0..starts.len() - 1).map(|group| &rows[span(starts, group)]);
     let tree = Tree::grouped(&axes, groups, leaf_size);
+    let sieve = Sieve::new(&tree);
     // Tasks start where leaves do, so that a packet's points are as close together as can be.
     let aligned = |position: usize| {
         position - (position - starts[group_at(starts, position)] as usize) % packet::MAX_LANES
@@ -252,9 +261,13 @@ fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
             });
         let origins = Vec::from_iter(origins);
         pass.task(identity, |linker| {
-            packet::search(&tree, &origins, pass.k, |row, candidates| {
-                linker.link(row, candidates)
-            });
+            packet::search(
+                &tree,
+                sieve.as_ref(),
+                &origins,
+                pass.k,
+                |row, candidates| linker.link(row, candidates),
+            );
         });
     });
 }

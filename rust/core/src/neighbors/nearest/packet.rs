@@ -5,9 +5,12 @@
 //! columns nothing is pruned, and the same code is a blocked brute force. The vectors are explicit
 //! because the compiler's own are five times slower here.
 
+use std::ops::Range;
+
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
+use super::sieve::{BLOCK, Probe, Sieve};
 use super::ties::{Candidate, WIDEST_TIE};
 use crate::neighbors::Tree;
 use crate::parallel;
@@ -33,12 +36,14 @@ pub(super) struct Origin {
 /// Calls `found` with each origin's row, its k nearest other points and any that may tie with them.
 pub(super) fn search(
     tree: &Tree,
+    sieve: Option<&Sieve>,
     origins: &[Origin],
     k: usize,
     found: impl FnMut(u32, &mut [Candidate]),
 ) {
     Arch::new().dispatch(Search {
         tree,
+        sieve,
         origins,
         k,
         found,
@@ -47,6 +52,7 @@ pub(super) fn search(
 
 struct Search<'a, F> {
     tree: &'a Tree,
+    sieve: Option<&'a Sieve>,
     origins: &'a [Origin],
     k: usize,
     found: F,
@@ -64,7 +70,7 @@ impl<F: FnMut(u32, &mut [Candidate])> WithSimd for Search<'_, F> {
             for origins in same_root.chunks(PACKETS * lanes) {
                 let count = origins.len().div_ceil(lanes);
                 while packets.len() < count {
-                    packets.push(Packet::new(simd, tree, self.k));
+                    packets.push(Packet::new(simd, tree, self.sieve, self.k));
                 }
                 for (packet, origins) in packets.iter_mut().zip(origins.chunks(lanes)) {
                     packet.start(origins);
@@ -132,6 +138,8 @@ type Lanes<S> = [<S as Simd>::f64s; 2];
 struct Packet<'a, S: Simd> {
     simd: S,
     tree: &'a Tree,
+    sieve: Option<&'a Sieve>,
+    probe: Probe<S>,
     positions: [u32; MAX_LANES],
     /// The leaf of the first point, scanned before the walk to narrow the reach.
     home: usize,
@@ -148,11 +156,14 @@ struct Packet<'a, S: Simd> {
 
 impl<'a, S: Simd> Packet<'a, S> {
     #[inline(always)]
-    fn new(simd: S, tree: &'a Tree, k: usize) -> Self {
+    fn new(simd: S, tree: &'a Tree, sieve: Option<&'a Sieve>, k: usize) -> Self {
         let zeros = [simd.splat_f64s(0.0); 2];
         Self {
             simd,
             tree,
+            // Without vector instructions, one single-precision lane cannot stand for two.
+            sieve: sieve.filter(|_| S::F32_LANES == 2 * S::F64_LANES),
+            probe: Probe::new(simd),
             positions: [0; MAX_LANES],
             home: 0,
             coordinates: vec![zeros; tree.dimensions()],
@@ -180,6 +191,11 @@ impl<'a, S: Simd> Packet<'a, S> {
         self.least.fill(self.reach);
         self.met.clear();
         self.met_starts.clear();
+        if let Some(sieve) = self.sieve {
+            self.probe
+                .load(sieve, cast_slice(self.coordinates.as_flattened()));
+            self.probe.narrow(sieve, cast_slice(&self.reach));
+        }
 
         self.home = origins[0].root;
         while let Some(children) = self.tree.children(self.home) {
@@ -192,11 +208,24 @@ impl<'a, S: Simd> Packet<'a, S> {
     #[inline(always)]
     fn scan(&mut self, leaf: usize) {
         let leaf = self.tree.nodes()[leaf].positions();
-        let tail = leaf.end - leaf.len() % TILE;
-        for start in (leaf.start..tail).step_by(TILE) {
+        let Some(sieve) = self.sieve else {
+            return self.measure(leaf);
+        };
+        for block in leaf.start / BLOCK..leaf.end.div_ceil(BLOCK) {
+            if sieve.passes(self.simd, &self.probe, block) {
+                self.measure(leaf.start.max(block * BLOCK)..leaf.end.min((block + 1) * BLOCK));
+                self.probe.narrow(sieve, cast_slice(&self.reach));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn measure(&mut self, positions: Range<usize>) {
+        let tail = positions.end - positions.len() % TILE;
+        for start in (positions.start..tail).step_by(TILE) {
             self.meet(start, self.distances_to::<TILE>(start));
         }
-        for position in tail..leaf.end {
+        for position in tail..positions.end {
             self.meet(position, self.distances_to::<1>(position));
         }
     }
@@ -311,4 +340,60 @@ fn ordered<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
         [simd.min_f64s(a[0], b[0]), simd.min_f64s(a[1], b[1])],
         [simd.max_f64s(a[0], b[0]), simd.max_f64s(a[1], b[1])],
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::hash;
+
+    fn finds_every_nearest_point(simd: impl Simd) {
+        // Two far clusters, within which single precision tells no points apart, and a plain cloud.
+        for gap in [1e9, 0.0] {
+            let value = |axis, row| hash(axis, row) as f64 / 1e19 + gap * (row % 2) as f64;
+            let columns = Vec::from_iter(
+                (0..7).map(|axis| Vec::from_iter((0..403).map(|row| value(axis, row)))),
+            );
+            let distance = |i: u32, j: u32| -> f64 {
+                columns
+                    .iter()
+                    .map(|column| (column[i as usize] - column[j as usize]).powi(2))
+                    .sum()
+            };
+            let tree = Tree::new(&Vec::from_iter(columns.iter().map(Vec::as_slice)), 32);
+            let origins = Vec::from_iter((0..403).map(|position| Origin { root: 0, position }));
+            let mut searched = 0;
+            let found = |row: u32, candidates: &mut [Candidate]| {
+                let others = (0..403).filter(|&other| other != row);
+                let nearest = others.min_by(|&a, &b| distance(row, a).total_cmp(&distance(row, b)));
+                assert!(
+                    candidates.len() < 4 && candidates.iter().any(|site| Some(site.row) == nearest)
+                );
+                searched += 1;
+            };
+            let sieve = Sieve::new(&tree);
+            Simd::vectorize(
+                simd,
+                Search {
+                    tree: &tree,
+                    sieve: sieve.as_ref(),
+                    origins: &origins,
+                    k: 1,
+                    found,
+                },
+            );
+            assert_eq!(searched, 403);
+        }
+    }
+
+    #[test]
+    fn every_vector_width_finds_the_nearest_points() {
+        finds_every_nearest_point(pulp::Scalar::new());
+        finds_every_nearest_point(pulp::Scalar128b);
+        finds_every_nearest_point(pulp::Scalar512b);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = pulp::x86::V3::try_new() {
+            finds_every_nearest_point(avx2);
+        }
+    }
 }
