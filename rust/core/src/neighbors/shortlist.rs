@@ -58,7 +58,7 @@ impl Shortlist {
         distances: &Block<Distance>,
         positions: &Block<u32>,
         bound: Distance,
-        wide: Wide,
+        #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] wide: Wide,
     ) {
         let free = self.count..self.count + LEAF_SIZE;
         let (kept_distances, kept_positions) =
@@ -125,6 +125,7 @@ fn cut_after(distances: &[Distance], wanted: usize) -> Distance {
 /// Whether the processor can pack chosen lanes together in one instruction. The compiler never
 /// emits that instruction by itself.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(super) struct Wide(bool);
 
 impl Wide {
