@@ -93,6 +93,13 @@ def test_discover_finds_the_graph_whatever_the_order_of_columns(run):
     assert "No edge: noise" in run("discover")
 
 
+def test_a_copy_of_a_column_does_not_take_its_edges_away(run):
+    edges = run("discover --json", TABLE.assign(code=TABLE.site.factorize()[0]))["edges"]
+    pairs = [{edge["from"], edge["to"]} for edge in edges]
+    assert {"site", "level"} in pairs
+    assert {"site", "code"} in pairs
+
+
 @pytest.mark.parametrize("line", ["discover", "select -y level", "test -x $<b>_$ -y level -z site"])
 def test_pictures_keep_names_as_text(run, tmp_path, line):
     run(f"{line} --plot TMP/out.svg", TABLE.rename(columns={"dose": "$<b>_$"}))

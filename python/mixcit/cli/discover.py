@@ -62,8 +62,8 @@ def _search(tester: CITester, alpha: float, depth: int) -> Any:
     causallearn.register()
     # The tester holds the data, so the search needs only its shape.
     shape = np.broadcast_to(0.0, (tester.n, len(tester.columns)))
-    progress = sys.stderr.isatty()
-    return pc(shape, alpha, causallearn.NAME, max_k=depth, show_progress=progress, tester=tester)
+    options = {"max_k": depth, "tester": tester, "skip_determined": True}
+    return pc(shape, alpha, causallearn.NAME, show_progress=sys.stderr.isatty(), **options)
 
 
 def _edges(graph: Any, names: list[str]) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
-from mixcit import CITester
-from mixcit._search import Search
+from mixcit import CITester, TestResult
+from mixcit._search import NO_EVIDENCE, Search
 
 NAME = "mixcit"
 
@@ -28,6 +28,9 @@ class MixCIT(CIT_Base):  # type: ignore[misc]
     tester
         A `CITester` on the same columns, to use in place of `data`. It keeps a frame's types,
         and its work carries over to the next search.
+    skip_determined
+        If the conditions determine X or Y exactly, the two are independent by definition, and a
+        search would remove their edge however real it is. True gives such tests p = 0 instead.
     **options
         Passed to `CITester`; columns are named by position.
 
@@ -38,7 +41,13 @@ class MixCIT(CIT_Base):  # type: ignore[misc]
         `pc` or `cdnod` it is ``graph.test.largest_pvalues``.
     """
 
-    def __init__(self, data: Any, tester: CITester | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        data: Any,
+        tester: CITester | None = None,
+        skip_determined: bool = False,
+        **options: Any,
+    ) -> None:
         super().__init__(data)
         self.method = NAME
         if tester is not None and options:
@@ -48,14 +57,20 @@ class MixCIT(CIT_Base):  # type: ignore[misc]
         if (shape := (self.tester.n, len(self._names))) != data.shape:
             raise ValueError(f"the tester has shape {shape}, but the data has shape {data.shape}")
         self.largest_pvalues: dict[tuple[int, int], float] = {}
-        self._search = Search()
+        self._search, self._skip_determined = Search(), skip_determined
 
     def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
         names = self._names
         z = [] if condition_set is None else [names[at] for at in condition_set]
-        pvalue = self._search.run(self.tester.test, names[X], names[Y], z).pvalue
-        i, j = int(X), int(Y)
+        result = self._search.run(self.tester.test, names[X], names[Y], z)
+        if self._skip_determined and z and _is_by_definition(result):
+            return 0.0
+        i, j, pvalue = int(X), int(Y), result.pvalue
         pair = (i, j) if i < j else (j, i)
         if pvalue > self.largest_pvalues.get(pair, -1.0):
             self.largest_pvalues[pair] = pvalue
         return pvalue
+
+
+def _is_by_definition(result: TestResult) -> bool:
+    return result.pvalue == 1 and result.statistic == 0 and result is not NO_EVIDENCE
