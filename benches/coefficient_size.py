@@ -6,7 +6,7 @@ mixture of independent columns. Discrete and rounded data are added, and harder 
 
 import argparse
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from benches.measure import print_table
 from mixcit import ac_test
 
 SIZES = (50, 200, 1000)
+RESAMPLES = 99  # a permutation test's level does not depend on their number
 Sampler = Callable[[np.random.Generator, int, int], Any]
 
 
@@ -44,11 +45,12 @@ def size(n: int, draw_x: Callable[..., Any], draw_y: Callable[..., Any], replica
     def rejects(seed: int) -> list[bool]:
         rng = np.random.default_rng([seed, n])
         x, y = draw_x(rng, n), draw_y(rng, n)
-        results = [ac_test(x, y, method=m, rng=seed, workers=1) for m in ("auto", "wald")]  # type: ignore[arg-type]
-        return [result.pvalue <= 0.05 for result in results]
+        result = ac_test(x, y, n_resamples=RESAMPLES, rng=seed, workers=1)
+        # The Wald test's own verdict, without the cost of a second call.
+        critical = NormalDist().inv_cdf(0.95) * float(result.details["null_sd"])
+        return [result.pvalue <= 0.05, result.statistic + 1 / (result.n - 1) >= critical]
 
-    with ThreadPoolExecutor(2) as pool:
-        default, wald = np.mean(list(pool.map(rejects, range(replicates))), axis=0)
+    default, wald = np.mean([rejects(seed) for seed in range(replicates)], axis=0)
     return f"{default:.3f} ({wald:.3f})"
 
 
@@ -73,7 +75,7 @@ def main() -> None:
     print_table(
         ["y", "n", "size"],
         (
-            [name, f"{n:,}", size(n, lambda rng, n: rng.normal(size=n), draw_y, replicates)]
+            [name, f"{n:,}", size(n, lambda rng, n: rng.normal(size=n), draw_y, replicates // 2)]
             for name, n, draw_y in SKEWED
         ),
     )

@@ -60,7 +60,11 @@ def peers(limit: float) -> None:
         x, y, _ = problem(10**6, 0)
         ours, peer = partial(ac_test, x, y), partial(chatterjeexi, x, y)
         yield beside("test, n = 10^6", ours, "SciPy", peer)
-        for kind, values in [("continuous", x), ("rounded", x.round(3)), ("two-valued", np.sign(x))]:
+        for kind, values in [
+            ("continuous", x),
+            ("rounded", x.round(3)),
+            ("two-valued", np.sign(x)),
+        ]:
             ours, peer = partial(ac_coefficient, values, y), partial(chatterjeexi, values, y)
             yield beside(f"{kind} x, n = 10^6", ours, "SciPy", peer)
 

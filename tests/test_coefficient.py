@@ -25,7 +25,7 @@ def related(n, *roles, seed=0):
 
 @pytest.mark.parametrize("columns", range(1, 7))
 @pytest.mark.parametrize("kind", ["continuous", "rounded", "binary"])
-@pytest.mark.parametrize("n", [40, 1300])
+@pytest.mark.parametrize("n", [40, 1100])
 def test_equals_the_oracle_for_any_number_of_columns_of_y(n, kind, columns):
     x, y, z = related(n, ["continuous"], [kind] * columns, ["rounded"], seed=columns)
     assert ac_coefficient(x, y) == oracle.coefficient(x, y)

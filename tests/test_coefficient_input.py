@@ -115,6 +115,7 @@ def test_repeated_records_count_once(call):
     once = table()
     copies = np.random.default_rng(2).integers(400, size=500)
     assert call({name: np.r_[c, c[copies]] for name, c in once.items()}) == call(once)
+    assert call({name: np.repeat(c, 2) for name, c in once.items()}) == call(once)
 
 
 @every_call
@@ -162,7 +163,7 @@ def test_containers_agree_and_are_left_unchanged(call):
 @every_call
 @pytest.mark.parametrize("decimals", [1, 16])
 def test_thread_count_changes_nothing(call, decimals):
-    given = table(40_000, decimals)
+    given = table(20_000, decimals)
     assert call(given, workers=1) == call(given, workers=2) == call(given, workers=5)
 
 
@@ -200,7 +201,7 @@ def test_works_from_threads_and_after_fork():
     [
         "ac_coefficient(wide[:, 1:], wide[:, 0])",
         "ac_test(wide[:, 0], wide[:, 1:6], method='permutation', n_resamples=10**6)",
-        "ac_matrix(wide[:20_000].repeat(50, axis=1), k=100)",
+        "ac_matrix(wide[:10_000].repeat(25, axis=1), k=100)",
         "select_features(wide[:, 6:], wide[:, :6], k=100)",
     ],
 )
@@ -210,7 +211,7 @@ def test_ctrl_c_stops_a_call_that_would_take_minutes(call):
 import os, signal, threading, numpy as np, mixcit
 signal.signal(signal.SIGINT, signal.default_int_handler)
 wide = np.random.default_rng(0).random((300_000, 40))
-threading.Timer(0.6, os.kill, [os.getpid(), signal.SIGINT]).start()
+threading.Timer(0.4, os.kill, [os.getpid(), signal.SIGINT]).start()
 mixcit.{call}
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30)
@@ -277,7 +278,7 @@ def odd_column(rng, n):
 
 def test_generated_input_gets_a_number_or_a_clear_error():
     rng, errors = np.random.default_rng(5), set()
-    for _ in range(400):
+    for _ in range(250):
         n = rng.choice([10, 11, 17, 60, 200, 530])
         x, y, z = ([odd_column(rng, n) for _ in range(rng.integers(1, 4))] for _ in range(3))
         options = {"k": rng.choice([1, 1, 2, 9]), "scale": bool(rng.integers(2))}

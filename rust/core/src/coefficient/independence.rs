@@ -4,10 +4,10 @@ use rand::seq::SliceRandom;
 
 use super::moments::{GraphMoments, KernelMoments, deviation_and_skewness};
 use super::response::Response;
-use super::screen::{distinct, first_entries, varying};
+use super::screen::{distinct, varying};
 use super::{Options, Stream, limit};
 use crate::neighbors::Graph;
-use crate::table::{Kind, Question, SharedColumn};
+use crate::table::{Kind, Question, SharedColumn, distinct_records};
 use crate::{Error, Result, parallel, tails};
 
 /// Up to this many rows, permuting takes a few milliseconds.
@@ -80,7 +80,7 @@ pub fn test(
             "the limiting variance needs k = 1 and a continuous x without ties".into(),
         ));
     }
-    if let Some(kept) = first_entries(&question) {
+    if let Some(kept) = distinct_records(&question) {
         question = question.take(&kept);
     }
     let rows = question.rows();

@@ -66,14 +66,18 @@ pub fn coefficient(
 ) -> Result<f64> {
     refuse_identifiers(z)?;
     let (y, z) = (varying_response(y)?, distinct(z));
+    let x = distinct(&[&z, x].concat()).split_off(z.len());
+    if x.is_empty() {
+        return Ok(0.0);
+    }
+    // Repeats go first, or each would seem to confirm that z determines its twin.
+    let Question { x, y, z } = without_repeats(Question { x, y, z });
     if y.iter().all(|column| is_determined(column, &z)) {
         return Err(determined_response());
     }
-    let x = distinct(&[&z, x].concat()).split_off(z.len());
     if x.iter().all(|column| is_determined(column, &z)) {
         return Ok(0.0);
     }
-    let Question { x, y, z } = without_repeats(Question { x, y, z });
     let rows = y[0].len();
     let (response, (with_x, without_x)) = parallel::join(
         || Response::new(&y, options.seed),

@@ -1,8 +1,6 @@
 //! What is left out before anything is measured: constants, copies and repeated records.
 
-use rustc_hash::FxHashMap;
-
-use crate::table::{Column, Kind, Question, SharedColumn, Strata, are_copies, distinct_records};
+use crate::table::{Column, Kind, Question, SharedColumn, are_copies, distinct_records};
 
 /// Below this many coincidences a row, chance does not explain rows that agree on every predictor.
 const RARE_COINCIDENCE: f64 = 0.05;
@@ -42,47 +40,13 @@ fn is_copy(a: &Column, b: &Column) -> bool {
     are_copies(a, b) && (!are_ordinal || a.codes() == b.codes() || is_reversed())
 }
 
-/// The rows to keep, if some are records that were entered more than once.
-pub fn first_entries(question: &Question) -> Option<Vec<u32>> {
-    let kept = distinct_records(question)?;
-    let is_rounding = [&question.x, &question.y].iter().all(|role| {
-        let numeric = role
-            .iter()
-            .filter(|column| column.kind() != Kind::Categorical);
-        let finest = numeric.max_by_key(|column| column.levels());
-        finest.is_some_and(|column| near_misses_explain_matches(question, column))
-    });
-    (!is_rounding).then_some(kept)
-}
-
-/// Rounded columns that depend on each other have many equal rows, but then about as many rows that
-/// differ by one step in `column` alone. Repeated records have no such near misses.
-fn near_misses_explain_matches(question: &Question, column: &Column) -> bool {
-    let others = question.columns().filter(|other| other.id() != column.id());
-    let mut sizes: FxHashMap<(u32, u32), f64> = FxHashMap::default();
-    for (&rest, &level) in Strata::of(others, question.rows())
-        .codes
-        .iter()
-        .zip(column.codes())
-    {
-        *sizes.entry((rest, level)).or_default() += 1.0;
-    }
-    let (mut matches, mut misses) = (0.0, 0.0);
-    for (&(rest, level), size) in &sizes {
-        matches += size * (size - 1.0) / 2.0;
-        misses += size * sizes.get(&(rest, level + 1)).unwrap_or(&0.0) / 2.0;
-    }
-    // The margins allow for a curved density, and for about two and a half standard errors.
-    matches < 1.25 * misses + 3.0 * f64::sqrt(misses)
-}
-
 /// The question without records that were entered more than once.
 ///
 /// A record's copy is its nearest neighbour, which would make any y look like a function. But where
 /// the predictors take few values, rows that agree on them and on y are just what a function looks
 /// like, so these stay.
 pub fn without_repeats(question: Question) -> Question {
-    let Some(kept) = first_entries(&question) else {
+    let Some(kept) = distinct_records(&question) else {
         return question;
     };
     let cells: f64 = question

@@ -3,7 +3,9 @@
 //! A repeated record is one observation. Counted twice it inflates every statistic, whereas
 //! dropping chance agreements would bend the distribution, so the two must be told apart.
 
-use super::{Question, SharedColumn, Strata};
+use rustc_hash::FxHashMap;
+
+use super::{Column, Kind, Question, SharedColumn, Strata};
 
 /// With more rows than this to a record, the columns just have few joint values.
 const MAX_MEAN_COPIES: usize = 10;
@@ -16,7 +18,10 @@ pub fn distinct_records(question: &Question) -> Option<Vec<u32>> {
     let rows = question.rows();
     let records = Strata::of(question.columns(), rows);
     let few = |kept: usize| 200 * (rows - kept) <= rows;
-    if few(records.len()) || records.len() * MAX_MEAN_COPIES < rows || is_chance(question, &records)
+    if few(records.len())
+        || records.len() * MAX_MEAN_COPIES < rows
+        || is_chance(question, &records)
+        || is_rounding(question)
     {
         return None;
     }
@@ -57,4 +62,36 @@ fn is_chance(question: &Question, records: &Strata) -> bool {
     // Where repeats are most of z's ties, they are also most of what estimates the chance.
     let mostly_repeats = both > 0.95 || (both > 0.4 && unconditional < 0.02);
     !mostly_repeats && both < 1.5 * given_x * given_y
+}
+
+/// Whether x and y both have a numeric column whose rounding explains the equal rows.
+fn is_rounding(question: &Question) -> bool {
+    [&question.x, &question.y].iter().all(|role| {
+        let numeric = role
+            .iter()
+            .filter(|column| column.kind() != Kind::Categorical);
+        let finest = numeric.max_by_key(|column| column.levels());
+        finest.is_some_and(|column| near_misses_explain_matches(question, column))
+    })
+}
+
+/// Rounded columns that depend on each other have many equal rows, but then about as many rows that
+/// differ by one step in `column` alone. Repeated records have no such near misses.
+fn near_misses_explain_matches(question: &Question, column: &Column) -> bool {
+    let others = question.columns().filter(|other| other.id() != column.id());
+    let mut sizes: FxHashMap<(u32, u32), f64> = FxHashMap::default();
+    for (&rest, &level) in Strata::of(others, question.rows())
+        .codes
+        .iter()
+        .zip(column.codes())
+    {
+        *sizes.entry((rest, level)).or_default() += 1.0;
+    }
+    let (mut matches, mut misses) = (0.0, 0.0);
+    for (&(rest, level), size) in &sizes {
+        matches += size * (size - 1.0) / 2.0;
+        misses += size * sizes.get(&(rest, level + 1)).unwrap_or(&0.0) / 2.0;
+    }
+    // The margins allow for a curved density, and for about two and a half standard errors.
+    matches < 1.25 * misses + 3.0 * f64::sqrt(misses)
 }

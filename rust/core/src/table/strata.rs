@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Column;
-use crate::parallel;
+use crate::{parallel, random};
 
 /// A partition of the rows into groups, none of them empty.
 #[derive(Clone, PartialEq)]
@@ -61,9 +61,10 @@ impl Strata {
                 .map(|&key| enter(&mut slots[key as usize]))
                 .collect()
         } else {
+            // The map's own hash all but ignores high bits, in which alone round floats differ.
             let mut slots = FxHashMap::default();
             keys.iter()
-                .map(|&key| enter(slots.entry(key).or_insert(UNSEEN)))
+                .map(|&key| enter(slots.entry(random::hash(0, key)).or_insert(UNSEEN)))
                 .collect()
         };
         Self { codes, counts }
