@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from causallearn.search.ConstraintBased.PC import pc
+from threadpoolctl import threadpool_limits
 
 from benches.discovery_graphs import Problem, random_problem, stored_problem
 from benches.measure import duration, print_table
@@ -31,16 +32,18 @@ KNOWN = {"Sachs": ("sachs.tsv", "sachs.graph.txt"), "ALARM": ("alarm.txt", "alar
 
 
 def search(problem: Problem, test: str) -> list[float]:
-    """The true, false and missed edges, the seconds, and the CPU seconds."""
+    """The true, false and missed edges, and the CPU seconds summed over threads."""
     data = problem.data
     if test == "chisq":
         data = np.column_stack([_thirds(column) for column in data.T])
     np.random.seed(0)  # noqa: NPY002 (RCIT draws its features from the global generator)
-    start, cpu_start = time.perf_counter(), time.process_time()
-    graph = pc(data, ALPHA, test, show_progress=False).G.graph
-    times = [time.perf_counter() - start, time.process_time() - cpu_start]
+    # Idle BLAS threads spin, which would be charged to the peers.
+    with threadpool_limits(1, "blas"):
+        start = time.process_time()
+        graph = pc(data, ALPHA, test, show_progress=False).G.graph
+        seconds = time.process_time() - start
     found, true = {(i, j) for i, j in np.argwhere(np.triu(graph)).tolist()}, problem.skeleton
-    return [len(found & true), len(found - true), len(true - found), *times]
+    return [len(found & true), len(found - true), len(true - found), seconds]
 
 
 def _thirds(column: np.ndarray) -> np.ndarray:
@@ -71,9 +74,9 @@ def rows(options: argparse.Namespace) -> Iterator[list[object]]:
             if keep and test != "mixcit":
                 kept[key] = figures
                 keep.write_text(json.dumps(kept))
-            true, false, missed, seconds, cpu = figures
+            true, false, missed, seconds = figures
             shares = [f"{true / max(true + wrong, 1):.2f}" for wrong in (false, missed)]
-            yield [name, test, int(false), int(missed), *shares, duration(seconds), duration(cpu)]
+            yield [name, test, int(false), int(missed), *shares, duration(seconds)]
 
 
 def main() -> None:
@@ -88,7 +91,7 @@ def main() -> None:
         parser.error("`known` needs --data")
     causallearn.register()
     header = ["graphs", "test", "false edges", "missed edges", "precision", "recall"]
-    print_table([*header, "time", "CPU time"], rows(options))
+    print_table([*header, "CPU time"], rows(options))
 
 
 if __name__ == "__main__":
