@@ -14,7 +14,7 @@ import xicorpy
 from numpy.typing import NDArray
 from scipy.stats import chatterjeexi
 
-from benches.measure import duration, peak_mib, print_table, seconds
+from benches.measure import duration, print_table, seconds
 from mixcit import ac_coefficient, ac_matrix, ac_test, select_features
 
 SIZES = [10**power for power in range(2, 7)]
@@ -40,8 +40,7 @@ def selection_problem(n: int, columns: int) -> tuple[Any, Any]:
 
 def beside(label: str, ours: Call, peer_name: str, peer: Call) -> list[str]:
     own, other = seconds(ours), seconds(peer)
-    memory = f"{peak_mib(ours):.0f} MiB"
-    return [label, duration(own), peer_name, duration(other), f"{other / own:.1f}x", memory]
+    return [label, duration(own), peer_name, duration(other), f"{other / own:.1f}x"]
 
 
 def peers(limit: float) -> None:
@@ -68,7 +67,7 @@ def peers(limit: float) -> None:
             ours, peer = partial(ac_coefficient, values, y), partial(chatterjeexi, values, y)
             yield beside(f"{kind} x, n = 10^6", ours, "SciPy", peer)
 
-    print_table(["task", "mixcit", "peer", "peer's time", "speed-up", "mixcit's memory"], rows())
+    print_table(["task", "mixcit", "peer", "peer's time", "speed-up"], rows())
 
 
 def grid(limit: float) -> None:
