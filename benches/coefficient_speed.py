@@ -46,7 +46,7 @@ def beside(label: str, ours: Call, peer_name: str, peer: Call) -> list[str]:
 def peers(limit: float) -> None:
     def rows() -> Iterator[list[str]]:
         x, y, z = problem(10**5, 2)
-        ours = partial(ac_coefficient, x, y, z)
+        ours: Call = partial(ac_coefficient, x, y, z)
         peer = partial(xicorpy.compute_conditional_dependence, y, x, z)
         yield beside("conditional, n = 10^5, 2 columns of z", ours, "xicorpy", peer)
         x, y = selection_problem(10**4, 50)
