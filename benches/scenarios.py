@@ -138,7 +138,9 @@ def shared_spread(rng: Generator, n: int, effect: float) -> Sample:
 @process
 def shared_shape(rng: Generator, n: int, effect: float) -> Sample:
     z = rng.normal(size=(2, n))
-    a, b = (np.where(z[0] > 0, np.exp(e) - 1.6, np.sign(e) + 0.2 * e) for e in noises(rng, n, effect))
+    a, b = (
+        np.where(z[0] > 0, np.exp(e) - 1.6, np.sign(e) + 0.2 * e) for e in noises(rng, n, effect)
+    )
     return z[1] + a, z[1] + b, list(z)
 
 

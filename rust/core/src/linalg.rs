@@ -35,6 +35,10 @@ pub fn variance(values: &[f64]) -> f64 {
     sum(values, |value| (value - mean) * (value - mean)) / values.len() as f64
 }
 
+pub fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
 /// `target += factor * source`.
 #[inline(always)]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {

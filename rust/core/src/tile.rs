@@ -105,6 +105,23 @@ impl Tile {
     }
 }
 
+/// The items of one tile, with those of the next requested from memory. A pass reads short pieces
+/// of many columns in turn, which is more streams than the CPU follows by itself.
+#[inline(always)]
+pub fn stream<T>(items: &[T], rows: Range<usize>) -> &[T] {
+    #[cfg(target_arch = "x86_64")]
+    for item in items[rows.end..]
+        .iter()
+        .take(TILE_ROWS)
+        .step_by(64 / size_of::<T>())
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch changes no memory.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(item).cast()) };
+    }
+    &items[rows]
+}
+
 /// Sets each of `out` to `value` of the three at its place.
 #[inline(always)]
 pub fn combine(out: &mut [f64], [a, b, c]: [&[f64]; 3], value: impl Fn(f64, f64, f64) -> f64) {

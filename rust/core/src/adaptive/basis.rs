@@ -7,6 +7,11 @@ use crate::table::{Column, Kind};
 /// A number gets its normal score and the Legendre polynomials of its rank up to this degree.
 const DEGREE: usize = 4;
 
+/// Higher orders count for less, since smooth effects are the common ones.
+pub fn falling_weight(order: usize) -> f64 {
+    (order as f64 + 1.0).sqrt().recip()
+}
+
 /// The feature of each order at `share`, a rank between 0 and 1.
 #[inline(always)]
 fn of_rank(order: usize, share: f64) -> f64 {

@@ -4,9 +4,60 @@
 //! in one side. Under dependence, the other side agrees more within fine groups than coarse ones.
 
 use super::null::{Cumulants, Evidence, combine};
-use super::side::{Labels, Side, Slices};
+use super::side::Side;
+use crate::linalg::{dot, variance};
 use crate::parallel;
-use crate::regression::Runs;
+use crate::regression::{Axis, Runs};
+use crate::table::Strata;
+
+const ROWS_PER_SLICE: f64 = 100.0;
+const MAX_SLICES: f64 = 64.0;
+
+/// What makes two rows alike in one side.
+pub enum Labels {
+    Levels(Strata),
+    /// The residual's rank as a share, and the same within slices of the fitted value.
+    Ranks {
+        shares: Vec<f32>,
+        slices: Option<Slices>,
+    },
+}
+
+/// Groups of rows with nearly the same fitted value. Within one, the column itself can be ranked
+/// without bringing z back in, and an effect that oscillates with it keeps its phase.
+pub struct Slices {
+    count: usize,
+    codes: Vec<u8>,
+    shares: Vec<f32>,
+}
+
+impl Slices {
+    pub fn new(fitted: &[f64], index: &Axis, mut residual: Vec<f64>) -> Self {
+        let rows = fitted.len() as f64;
+        let ratio = (rows * variance(fitted) / dot(&residual, &residual)).sqrt();
+        let wanted = (0.8 * rows.cbrt() * ratio).ceil();
+        let count = wanted.min(rows / ROWS_PER_SLICE).clamp(1.0, MAX_SLICES) as usize;
+        let slice = |share: &f32| ((share * count as f32) as u8).min(count as u8 - 1);
+        let codes = Vec::from_iter(index.shares().iter().map(slice));
+        // Slices too thick for that rank the residual instead.
+        if wanted <= count as f64 {
+            let mut sums = vec![[0.0, 0.0]; count];
+            for (&code, value) in codes.iter().zip(fitted) {
+                let [sum, size] = &mut sums[code as usize];
+                (*sum, *size) = (*sum + value, *size + 1.0);
+            }
+            let means = Vec::from_iter(sums.into_iter().map(|[sum, size]| sum / size));
+            for ((residual, fitted), &code) in residual.iter_mut().zip(fitted).zip(&codes) {
+                *residual += fitted - means[code as usize];
+            }
+        }
+        Self {
+            count,
+            codes,
+            shares: Axis::shares_of(residual),
+        }
+    }
+}
 
 /// A group's size, and its sums of a, b, a^2, ab, b^2 and (a^2 + b^2)^2 over two features.
 #[derive(Clone, Copy, Default)]
@@ -105,7 +156,7 @@ simd! {
         let mut groups = vec![Group::default(); count * bins];
         for (((&share, &slice), &a), &b) in shares.iter().zip(slices).zip(a).zip(b) {
             let bin = ((share * bins as f32) as u32 as usize).min(bins - 1);
-            groups[(slice as usize).min(count - 1) * bins + bin].add(&Group::of(a, b * b_scale));
+            groups[slice as usize * bins + bin].add(&Group::of(a, b * b_scale));
         }
         let mut sum = Cumulants::default();
         groups.chunks(bins).for_each(|slice| sum += contrast(slice.iter()));
@@ -113,13 +164,13 @@ simd! {
     }
 }
 
-/// Both directions, within the leaves and within wider groups. Each side comes with the features to
-/// use for it.
-pub fn test(sides: [(&Side, &[&[f64]]); 2], leaves: &Runs, caution: f64) -> Option<Evidence> {
-    let rows = sides[0].0.kept.len();
+/// Both directions, within the leaves and within wider groups. `caution` multiplies the variance.
+pub fn test(sides: [&Side; 2], leaves: &Runs, caution: f64) -> Option<Evidence> {
+    let rows = sides[0].kept.len();
     let found = parallel::map(4, |task| {
-        let ((grouping, _), (measured, features)) = (sides[task % 2], sides[1 - task % 2]);
-        let pair = [features[0], features[features.len().min(2) - 1]];
+        let (grouping, measured) = (sides[task % 2], sides[1 - task % 2]);
+        let features = &measured.features;
+        let pair = [&features[0][..], &features[features.len().min(2) - 1][..]];
         let b_scale = f64::from(features.len() > 1);
         let sum = match (&grouping.labels, task < 2) {
             (labels, true) => {

@@ -1,14 +1,16 @@
 //! The test where x, y and z are all discrete, which needs only the table of counts.
 
 use super::Parts;
-use super::basis::discrete_features;
+use super::basis::{discrete_features, falling_weight};
 use super::null::{Cumulants, Evidence};
 use super::products::{Features, Pairing};
-use crate::regression::{Runs, knob};
+use crate::regression::Runs;
 use crate::table::{Column, Kind, Strata};
 
 /// The pooled parts use at most this many features a side; the last part sees every level.
 const POOLED_FEATURES: usize = 4;
+/// Strata of about this many rows or fewer hold little evidence, and count for less.
+const SMALL_STRATUM: f64 = 10.0;
 
 /// The cells that hold any rows, stratum by stratum.
 struct Table {
@@ -101,11 +103,11 @@ impl Table {
             let norm = weighted(&feature, &feature);
             if norm > 1e-9 {
                 let order = if column.kind() == Kind::Categorical {
-                    1
+                    0
                 } else {
-                    features.len() + 1
+                    features.len()
                 };
-                let scale = (column.len() as f64 / norm / order as f64).sqrt();
+                let scale = falling_weight(order) * (column.len() as f64 / norm).sqrt();
                 features.push(feature.into_iter().map(|value| value * scale).collect());
             }
         }
@@ -126,7 +128,7 @@ pub fn test(x: &Column, y: &Column, strata: &Strata) -> Parts {
     }
     let [x_features, y_features] =
         [(x, &columns[0]), (y, &columns[1])].map(|(column, features)| Features {
-            columns: features.iter().map(Vec::as_slice).collect(),
+            columns: features,
             leading: if column.kind() == Kind::Categorical {
                 features.len()
             } else {
@@ -140,9 +142,8 @@ pub fn test(x: &Column, y: &Column, strata: &Strata) -> Parts {
         runs: &table.strata,
         inflation: &inflation,
         copies: Some(&table.counts),
-        doubt: 0.0,
     };
-    let [monotone, nonlinear, _] = pairing.test();
+    let [monotone, nonlinear, _] = pairing.test([1.0; 3]);
     let within = within_strata(&table, [x.levels(), y.levels()]);
     if strata.len() > 1 {
         [monotone, nonlinear, within, None]
@@ -192,8 +193,8 @@ fn within_strata(table: &Table, levels: [usize; 2]) -> Option<Evidence> {
         }
         let excess = pairs - 2.0 * rows / (n - 2.0) + a.total * b.total / ((n - 1.0) * (n - 2.0));
         let variance = 2.0 * a.square * b.square / (n * (n - 3.0));
-        // Larger strata count for more, but less than in proportion.
-        let scale = n * (n / (n + knob("SMALL", 10.0))).sqrt();
+
+        let scale = n * (n / (n + SMALL_STRATUM)).sqrt();
         sum += Cumulants {
             excess: excess * scale,
             variance: variance * scale.powi(2),
@@ -227,7 +228,7 @@ impl Matches {
 
     fn new(sizes: impl Iterator<Item = f64> + Clone, n: f64) -> Self {
         let mut matches = Self {
-            damping: knob("DAMP", 1.0) * n.sqrt(),
+            damping: n.sqrt(),
             total: 0.0,
             square: 0.0,
             cube: 0.0,

@@ -6,12 +6,14 @@ mod cache;
 mod contrast;
 mod counts;
 mod null;
+mod piece;
 mod products;
 mod side;
 
 pub use cache::Cache;
 
-use crate::regression::{Columns, Design, knob};
+use crate::linalg::dot;
+use crate::regression::Design;
 use crate::table::{Question, SharedColumn, Strata, informative};
 use crate::{Result, parallel};
 use null::{Evidence, combine};
@@ -21,7 +23,12 @@ use side::Side;
 /// Monotone, nonlinear, varying with z, and local. A part that does not apply is `None`.
 type Parts = [Option<Evidence>; 4];
 
-const WEIGHTS: [f64; 4] = [0.6, 0.17, 0.15, 0.08];
+/// Each part's share of the level.
+const WEIGHTS: [f64; 4] = [0.6, 0.17, 0.14, 0.09];
+/// How far each part's variance allows for the bias that the regressions may have left.
+const EXPOSURE: [f64; 4] = [1.0, 0.03, 0.1, 0.3];
+/// That allowance is a rough guess, and levels off here so that it cannot cost all the power.
+const MAX_DOUBT: f64 = 2.0;
 const SMALLEST_PVALUE: f64 = 1e-300;
 
 pub struct Outcome {
@@ -50,7 +57,7 @@ pub fn test(
             (Strata::of(z.iter().map(|c| &**c), rows), 8 * rows)
         });
         // Where most rows are alone in their stratum, only a regression has anything to compare.
-        if 2 * strata.len() <= rows {
+        if 5 * strata.len() <= 4 * rows {
             return Ok(summarise(counts::test(&x[0], &y[0], &strata)));
         }
     }
@@ -88,22 +95,38 @@ pub fn residuals(column: &SharedColumn, z: &[SharedColumn], seed: u64) -> Vec<f6
 }
 
 fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
-    let near = &design.neighborhoods;
-    let doubt = doubt(x, y);
-    fn features<'a>(columns: &'a Columns, side: &Side) -> Features<'a> {
-        Features {
-            columns: columns.iter().map(Vec::as_slice).collect(),
+    let (leaves, doubt) = (&design.neighborhoods.leaves, doubt(x, y));
+    let products = || {
+        // Fitting shrinks the rows' squares more than the sum's variance, as far as the fits overlap.
+        let inflation = Vec::from_iter(
+            x.kept
+                .iter()
+                .zip(&y.kept)
+                .map(|(&x, &y)| x.max(y).max(0.05).recip()),
+        );
+        let [x_features, y_features] = [x, y].map(|side| Features {
+            columns: &side.features,
             leading: side.leading,
-        }
-    }
-    let inflation = Vec::from_iter(
-        x.kept
-            .iter()
-            .zip(&y.kept)
-            .map(|(&x, &y)| x.max(y).max(0.05).recip()),
-    );
-    let mut modifiers = Vec::new();
-    let indexes = [x, y]
+        });
+        let modifiers = modifiers([x, y], design);
+        let pairing = Pairing {
+            x: x_features,
+            y: y_features,
+            modifiers,
+            runs: leaves,
+            inflation: &inflation,
+            copies: None,
+        };
+        pairing.test([0, 1, 2].map(|part| 1.0 + EXPOSURE[part] * doubt))
+    };
+    let local = || contrast::test([x, y], leaves, 1.0 + EXPOSURE[3] * doubt);
+    let ([monotone, nonlinear, varying], local) = parallel::join(products, local);
+    [monotone, nonlinear, varying, local]
+}
+
+/// Smooth functions of the fitted values and of each number in z, and each category's levels.
+fn modifiers<'a>(sides: [&'a Side; 2], design: &'a Design) -> Vec<Modifier<'a>> {
+    let indexes = sides
         .into_iter()
         .filter_map(|side| side.index.as_deref())
         .filter(|_| design.has_several_predictors());
@@ -111,9 +134,11 @@ fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
         .variables
         .iter()
         .filter_map(|variable| Some(&variable.axis.as_ref()?.positions[..]));
-    for positions in indexes.chain(axes) {
-        modifiers.extend([Modifier::Wave(positions, 1), Modifier::Wave(positions, 2)]);
-    }
+    let mut modifiers = Vec::from_iter(
+        indexes
+            .chain(axes)
+            .flat_map(|positions| [Modifier::Slope(positions), Modifier::Bowl(positions)]),
+    );
     for variable in design
         .variables
         .iter()
@@ -125,47 +150,25 @@ fn compare(x: &Side, y: &Side, design: &Design) -> Parts {
         modifiers
             .extend(levels.map(|(level, &share)| Modifier::Level(&variable.codes, level, share)));
     }
-    let pairing = Pairing {
-        x: features(&x.features, x),
-        y: features(&y.features, y),
-        modifiers,
-        runs: &near.leaves,
-        inflation: &inflation,
-        copies: None,
-        doubt,
-    };
-    let ([monotone, nonlinear, varying], local) = parallel::join(
-        || pairing.test(),
-        || {
-            contrast::test(
-                [(x, &pairing.x.columns), (y, &pairing.y.columns)],
-                &near.leaves,
-                1.0 + knob("DLOC", 0.3) * doubt,
-            )
-        },
-    );
-    [monotone, nonlinear, varying, local]
+    modifiers
 }
 
-/// The squared bias that the fits may have left in a product, in units of its variance.
+/// The squared bias that the fits may have left in a leading product, in units of its variance.
 ///
 /// Where both fits were still finding the same faint structure when they stopped, about as much
 /// again lies just below what they can detect.
 fn doubt(x: &Side, y: &Side) -> f64 {
-    use crate::linalg::dot;
-    let rows = x.kept.len() as f64;
-    let mut doubt = 0.0f64;
+    let (rows, mut doubt) = (x.kept.len() as f64, 0.0f64);
     for (a, x_feature) in x.faint.iter().zip(&x.features) {
         for (b, y_feature) in y.faint.iter().zip(&y.features) {
             let energy = dot(a, a).min(dot(b, b));
             // Fitted noise agrees too, by chance, and as far as x and y really are dependent.
             let real = (dot(x_feature, y_feature) / rows).abs() * energy;
             let shared = (dot(a, b).abs() - real).max(0.0);
-            doubt = doubt.max((shared * shared - knob("CHANCE", 1.0) * energy) / rows);
+            doubt = doubt.max((shared * shared - energy) / rows);
         }
     }
-    let (doubt, most) = (knob("KAPPA", 1.0).powi(2) * doubt, knob("CAP", 2.0));
-    doubt * most / (doubt + most)
+    doubt * MAX_DOUBT / (doubt + MAX_DOUBT)
 }
 
 fn summarise(parts: Parts) -> Outcome {

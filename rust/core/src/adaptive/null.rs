@@ -40,7 +40,13 @@ impl Cumulants {
             return Some(tails::normal(score));
         }
         let df = 8.0 / (skew * skew);
-        Some(tails::chi_square(df + score * (2.0 * df).sqrt(), df))
+        let tail = |df: f64| tails::chi_square(df + score * (2.0 * df).sqrt(), df);
+        // Below one degree of freedom nearly all the mass sits under the mean, which is too bold.
+        Some(if df < 1.0 {
+            tail(df).max(tail(1.0))
+        } else {
+            tail(df)
+        })
     }
 }
 

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::null::{Cumulants, Evidence};
 use crate::linalg::{add_scaled, dot};
-use crate::regression::{Runs, half_turn, knob};
+use crate::parallel;
+use crate::regression::{Runs, half_turn};
 use crate::tile::{Tile, add_products, combine, sum_over, tiles};
 
 /// Features are folded together until a part has at most this many scores.
@@ -16,17 +17,19 @@ const MAX_SCORES: usize = 128;
 const MAX_VARYING_SCORES: usize = 64;
 /// Rare events may never meet, which hides their variance. Hence a floor, this share of the variance
 /// that shuffling near rows would give.
-const VARIANCE_FLOOR: f64 = 0.8;
+const VARIANCE_FLOOR: f64 = 0.75;
 
 pub struct Features<'a> {
-    pub columns: Vec<&'a [f64]>,
+    pub columns: &'a [Vec<f64>],
     pub leading: usize,
 }
 
 /// A function of z with which an effect may vary.
 pub enum Modifier<'a> {
-    /// A wave of one or two half turns over these positions.
-    Wave(&'a [f32], usize),
+    /// Monotone in these positions.
+    Slope(&'a [f32]),
+    /// High at both ends of them.
+    Bowl(&'a [f32]),
     /// An indicator of a level, and the level's share of the rows.
     Level(&'a [u8], u8, f64),
 }
@@ -41,8 +44,6 @@ pub struct Pairing<'a> {
     pub inflation: &'a [f32],
     /// How many equal rows each one stands for, if not one.
     pub copies: Option<&'a [f32]>,
-    /// The squared bias to allow for in a leading product, in units of its variance.
-    pub doubt: f64,
 }
 
 /// One part's scores: the products of `shape[0]` features of x, `shape[1]` of y and `shape[2]`
@@ -83,48 +84,69 @@ struct Sums<T> {
     pairs: T,
     /// Of the fourth and sixth powers of a row's length.
     powers: T,
+    /// Of each modifier's squares.
+    modifiers: T,
 }
 
-fn split(sums: &mut [f64], count: usize) -> Sums<&mut [f64]> {
-    let (scores, rest) = sums.split_at_mut(count);
-    let (powers, pairs) = rest.split_at_mut(2);
-    Sums {
-        scores,
-        pairs,
-        powers,
+impl Part {
+    fn sums_len(&self) -> usize {
+        self.scores.len() * (self.scores.len() + 1) + 2 + self.shape[2]
+    }
+
+    fn split<'a>(&self, sums: &'a mut [f64]) -> Sums<&'a mut [f64]> {
+        let (scores, rest) = sums.split_at_mut(self.scores.len());
+        let (powers, rest) = rest.split_at_mut(2);
+        let (modifiers, pairs) = rest.split_at_mut(self.shape[2]);
+        Sums {
+            scores,
+            pairs,
+            powers,
+            modifiers,
+        }
+    }
+
+    /// Adds up the vectors of the features of x (0) or y (1) that are folded together.
+    fn fold(&self, side: usize, vectors: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let mut folded = vec![vec![0.0; vectors[0].len()]; self.shape[side]];
+        for (source, vector) in vectors[..self.sources[side]].iter().enumerate() {
+            add_scaled(&mut folded[source % self.shape[side]], 1.0, vector);
+        }
+        folded
     }
 }
 
 impl Pairing<'_> {
-    /// The evidence of monotone, nonlinear and varying dependence.
-    pub fn test(&self) -> [Option<Evidence>; 3] {
+    /// The evidence of monotone, nonlinear and varying dependence. `caution` multiplies each variance.
+    pub fn test(&self, caution: [f64; 3]) -> [Option<Evidence>; 3] {
         let (x, y) = (&self.x, &self.y);
-        let leading = Part::new([x.leading, y.leading, 0], MAX_SCORES, |_| true);
-        let higher = Part::new(
-            [x.columns.len(), y.columns.len(), 0],
-            MAX_SCORES,
-            |[a, b, _]| a >= x.leading || b >= y.leading,
-        );
-        let varying = Part::new(
-            [x.leading, y.leading, self.modifiers.len()],
-            MAX_VARYING_SCORES,
-            |_| !self.modifiers.is_empty(),
-        );
-        let (squares_x, squares_y) = crate::parallel::join(|| self.squares(x), || self.squares(y));
-        let mut found = [
-            (leading, 1.0),
-            (higher, knob("DHI", 0.03)),
-            (varying, knob("DVAR", 0.1)),
-        ]
-        .map(|(part, exposure)| {
-            self.evidence(&part, 1.0 + exposure * self.doubt, &squares_x, &squares_y)
+        let parts = [
+            Part::new([x.leading, y.leading, 0], MAX_SCORES, |_| true),
+            Part::new(
+                [x.columns.len(), y.columns.len(), 0],
+                MAX_SCORES,
+                |[a, b, _]| a >= x.leading || b >= y.leading,
+            ),
+            Part::new(
+                [x.leading, y.leading, self.modifiers.len()],
+                MAX_VARYING_SCORES,
+                |_| !self.modifiers.is_empty(),
+            ),
+        ];
+        let squares = parallel::each([x, y], |features| self.squares(features));
+        let found = parallel::map(3, |at| {
+            let (pvalue, squared_correlations) =
+                self.evidence(&parts[at], caution[at], &squares)?;
+            // Of the leading products, the effect is Cramer's V; of the rest, the largest correlation.
+            let squared = match at {
+                0 => squared_correlations.iter().sum::<f64>() / x.leading.min(y.leading) as f64,
+                _ => squared_correlations.into_iter().fold(0.0, f64::max),
+            };
+            Some(Evidence {
+                pvalue,
+                effect: squared.clamp(0.0, 1.0).sqrt(),
+            })
         });
-        // Of the leading products, the effect is Cramer's V; of the rest, the largest correlation.
-        let rank = x.leading.min(y.leading) as f64;
-        if let Some((evidence, total)) = &mut found[0] {
-            evidence.effect = (*total / rank).max(0.0).sqrt().min(1.0);
-        }
-        found.map(|part| part.map(|(evidence, _)| evidence))
+        [found[0], found[1], found[2]]
     }
 
     /// Each feature's sum of squares in each run, and last the runs' sizes.
@@ -146,14 +168,13 @@ impl Pairing<'_> {
         squares
     }
 
-    /// Also gives the sum of the squared correlations.
+    /// The p-value, and each score's squared correlation, less what chance gives.
     fn evidence(
         &self,
         part: &Part,
         caution: f64,
-        squares_x: &[Vec<f64>],
-        squares_y: &[Vec<f64>],
-    ) -> Option<(Evidence, f64)> {
+        squares: &[Vec<Vec<f64>>],
+    ) -> Option<(f64, Vec<f64>)> {
         let count = part.scores.len();
         if count == 0 {
             return None;
@@ -163,56 +184,46 @@ impl Pairing<'_> {
             scores,
             pairs,
             powers,
-        } = split(&mut sums, count);
-        for i in 0..count {
-            (0..i).for_each(|j| pairs[j * count + i] = pairs[i * count + j]);
-        }
-        let fold = |squares: &[Vec<f64>], axis: usize| {
-            let mut folded = vec![vec![0.0; self.runs.len()]; part.shape[axis]];
-            for (source, squares) in squares[..part.sources[axis]].iter().enumerate() {
-                add_scaled(&mut folded[source % part.shape[axis]], 1.0, squares);
-            }
-            folded
-        };
-        let (mut x, y) = (fold(squares_x, 0), fold(squares_y, 1));
+            modifiers,
+        } = part.split(&mut sums);
+        let [mut x, y] = [0, 1].map(|side| part.fold(side, &squares[side]));
         let totals = [&x, &y]
             .map(|folded| Vec::from_iter(folded.iter().map(|squares| squares.iter().sum::<f64>())));
-        let sizes = &squares_x[squares_x.len() - 1];
+        let sizes = &squares[0][squares[0].len() - 1];
         for squares in &mut x {
             squares
                 .iter_mut()
                 .zip(sizes)
                 .for_each(|(square, size)| *square /= (size - 1.0).max(1.0));
         }
-
-        // A modifier has a mean square near 1, which folding multiplies.
-        let strength = (part.sources[2] as f64 / part.shape[2] as f64).max(1.0);
-        let (mut largest, mut total) = (0.0f64, 0.0);
-        let mut shuffled = (usize::MAX, usize::MAX, 0.0);
-        for (i, &[a, b, _]) in part.scores.iter().enumerate() {
-            if (a, b) != (shuffled.0, shuffled.1) {
-                shuffled = (a, b, knob("FLOOR", VARIANCE_FLOOR) * dot(&x[a], &y[b]));
-            }
-            let diagonal = &mut pairs[i * count + i];
-            let floor = if part.sources[2] == 0 {
-                shuffled.2
+        let shuffled = Vec::from_iter(x.iter().flat_map(|x| y.iter().map(|y| dot(x, y))));
+        let (mut correlations, mut least_variance) = (Vec::new(), 0.0);
+        for (i, &[a, b, c]) in part.scores.iter().enumerate() {
+            (0..i).for_each(|j| pairs[j * count + i] = pairs[i * count + j]);
+            let strength = if part.sources[2] == 0 {
+                1.0
             } else {
-                0.0
+                modifiers[c] / self.inflation.len() as f64
             };
+            let floor = VARIANCE_FLOOR * shuffled[a * y.len() + b] * strength;
+            let diagonal = &mut pairs[i * count + i];
             *diagonal = diagonal.max(floor);
-            let squared =
-                (scores[i].powi(2) - *diagonal) / (totals[0][a] * totals[1][b] * strength + 1e-300);
-            (largest, total) = (largest.max(squared), total + squared);
+            least_variance += 2.0 * floor * floor;
+            correlations.push(
+                (scores[i].powi(2) - *diagonal) / (totals[0][a] * totals[1][b] * strength + 1e-300),
+            );
+            scores[i] /= caution.sqrt();
         }
-        scores.iter_mut().for_each(|score| *score /= caution.sqrt());
-        let pvalue = sign_flip(scores, pairs, [powers[0], powers[1]]).pvalue()?;
-        Some((
-            Evidence {
-                pvalue,
-                effect: largest.sqrt().min(1.0),
-            },
-            total,
-        ))
+        let mut null = sign_flip(scores, pairs, [powers[0], powers[1]]);
+        // Where a few rows rule, these cumulants are unreliable. The third is kept between the
+        // least and the most that a sum of squared normals can have.
+        let mean: f64 = pairs.iter().step_by(count + 1).sum();
+        null.variance = null.variance.max(least_variance);
+        null.third = null
+            .third
+            .max(2.0 * null.variance.powi(2) / (mean + 1e-300))
+            .min((2.0 * null.variance).powf(1.5));
+        Some((null.pvalue()?, correlations))
     }
 }
 
@@ -242,8 +253,8 @@ simd! {
 simd! {
     fn accumulate(pairing: &Pairing, part: &Part, rows: Range<usize>) -> Vec<f64> {
         let (count, len) = (part.scores.len(), rows.len());
-        let mut all = vec![0.0; count * (count + 1) + 2];
-        let sums = split(&mut all, count);
+        let mut all = vec![0.0; part.sums_len()];
+        let sums = part.split(&mut all);
         let mut factors = part.shape.map(|count| Tile::new(count, len));
         let [mut scale, mut lengths, mut source] = [2, 3, 1].map(|count| Tile::new(count, len));
         let mut scores = Tile::new(count, len);
@@ -272,6 +283,7 @@ simd! {
                 }
             }
             for slot in 0..part.shape[2] {
+                sums.modifiers[slot] += dot(factors[2].column(slot), factors[2].column(slot));
                 for (modifier, scale) in factors[2].column_mut(slot).iter_mut().zip(scale.column(0)) {
                     *modifier *= scale;
                 }
@@ -296,12 +308,12 @@ simd! {
 }
 
 impl Modifier<'_> {
-    /// Has a mean near 0, and a mean square near 1 for the first wave.
+    /// Has a mean near 0, and a mean square near 1 for a slope.
     #[inline(always)]
     fn evaluate<'t>(&self, rows: Range<usize>, tile: &'t mut Tile) -> &'t [f64] {
         match *self {
-            Self::Wave(positions, 1) => tile.fill(0, &positions[rows], |p| 1.6 * half_turn(p)),
-            Self::Wave(positions, _) => {
+            Self::Slope(positions) => tile.fill(0, &positions[rows], |p| 1.6 * half_turn(p)),
+            Self::Bowl(positions) => {
                 tile.fill(0, &positions[rows], |p| 2.0 * half_turn(p).powi(2) - 0.75)
             }
             Self::Level(codes, level, share) => tile.fill(0, &codes[rows], |code| {

@@ -159,21 +159,32 @@ impl Axis {
 
     /// Each row's rank as a share of the rows, to within a fine bin. Equal values stay equal.
     pub fn shares(&self) -> Vec<f32> {
-        let rows = self.values.len();
+        shares(&self.positions)
+    }
+
+    /// [`Self::shares`] without the rest of an axis.
+    pub fn shares_of(values: Vec<f64>) -> Vec<f32> {
+        shares(&Self::positions_of(values))
+    }
+
+    pub fn positions_of(values: Vec<f64>) -> Vec<f32> {
+        positions(&Warp::new(&values).apply(values))
+    }
+}
+
+simd! {
+    fn shares(positions: &[f32]) -> Vec<f32> {
+        let rows = positions.len();
         let bins = (4 * rows).min(4096) | 1;
-        let bin = |position: f32| ((position * bins as f32) as usize).min(bins - 1);
-        let mut shares = vec![0.0; bins];
-        self.positions
-            .iter()
-            .for_each(|&position| shares[bin(position)] += 1.0);
-        let mut below = 0.0;
-        for share in &mut shares {
-            (*share, below) = ((below + *share / 2.0) / rows as f64, below + *share);
-        }
-        self.positions
-            .iter()
-            .map(|&position| shares[bin(position)] as f32)
-            .collect()
+        let bin = |position: f32| (position * bins as f32) as i32 as usize;
+        let mut counts = vec![0u32; bins];
+        positions.iter().for_each(|&position| counts[bin(position)] += 1);
+        let mut below = 0;
+        let shares = Vec::from_iter(counts.iter().map(|&count| {
+            below += count;
+            (2 * below - count) as f32 / (2 * rows) as f32
+        }));
+        positions.iter().map(|&position| shares[bin(position)]).collect()
     }
 }
 

@@ -1,33 +1,34 @@
 //! Which terms to try next, and which of them the residuals call for.
 //!
-//! Terms come in chains, one for each variable, pair or triple, with rungs of rising complexity.
 //! A chain grows to its last rung that shows signal and then one more, which is the undersmoothing.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
+use super::Columns;
+use super::chain::Chain;
 use super::least_squares::Correlations;
+use super::pursuit::leading_direction;
+use super::signal::{Signal, best_prefix};
 use super::terms::{Factor, Term, Variable, term};
-use super::{Columns, knob};
 use crate::tails;
 
-/// With at most this many pairs, each is tried as a curved surface from the start.
-const MAX_SURFACES: usize = 10;
-/// With at most this many variables, every triple is tried.
-const MAX_TRIPLE_VARIABLES: usize = 7;
+/// With at most this many columns, each pair is tried as a curved surface from the start.
+const MAX_SURFACE_COLUMNS: usize = 5;
+/// With at most this many columns, every triple is tried, and every curve to a high frequency.
+const FEW_COLUMNS: usize = 7;
 /// Interactions that involve categories are tried up to this many terms.
-const MAX_LEVEL_PRODUCTS: usize = 400;
-/// Chains that gain less than this share of the best one wait: it may explain their signal.
-const WAIT_SHARE: f64 = 0.22;
-
-struct Chain {
-    variables: Vec<u16>,
-    /// The rungs already in the model.
-    depth: usize,
-    /// The rungs to try while none is.
-    horizon: usize,
-    /// Whether the last look found nothing, so that only a full scan looks again.
-    dormant: bool,
-}
+const MAX_LEVEL_PRODUCTS: usize = 700;
+/// The normal scores that extend a chain already in the model, and that open a family of them.
+const OPEN_EVIDENCE: f64 = 1.7;
+const FAMILY_EVIDENCE: f64 = 2.4;
+/// A chain that gains less than this share of the best one waits: that one may explain its signal.
+/// Curves in single columns are the likeliest, so they wait less.
+const CURVE_WAIT: f64 = 0.22;
+const OTHER_WAIT: f64 = 0.75;
+/// A chain with this much signal, in units of the noise, gets a rung more than shows any.
+const UNDERSMOOTH_ABOVE: f64 = 25.0;
 
 pub struct Candidates {
     chains: Vec<Chain>,
@@ -38,8 +39,13 @@ pub struct Candidates {
     level_products: usize,
 }
 
-#[derive(Clone, Copy)]
-pub struct Limits {
+/// The state of a fit.
+pub struct Look<'a> {
+    pub variables: &'a [&'a Variable],
+    pub model: &'a [Term],
+    pub residuals: &'a Columns,
+    /// Each residual's variance.
+    pub noise: &'a [f64],
     /// The most terms to choose.
     pub room: usize,
     /// Signal not worth a term, in units of the noise.
@@ -50,483 +56,341 @@ pub struct Limits {
     pub may_curve: bool,
 }
 
-/// What one look at the residuals found.
-#[derive(Default)]
-pub struct Choice {
-    pub terms: Vec<Term>,
-    /// A residual, and the weights of a linear index along which it curves.
-    pub curved_direction: Option<(usize, Vec<(Term, f64)>)>,
+pub enum Choice {
+    Terms(Vec<Term>),
+    /// A residual curves along the sum of these linear terms under these weights.
+    Curved {
+        target: usize,
+        terms: Vec<Term>,
+        weights: Vec<f64>,
+    },
 }
 
-/// The explained sum of squares in units of the noise, and its mean if there is nothing to explain.
-#[derive(Clone, Copy, Default)]
-struct Signal {
-    explained: f64,
-    expected: f64,
+/// The next rungs of every chain, scored.
+struct Survey<'a> {
+    look: &'a Look<'a>,
+    known: FxHashSet<&'a Term>,
+    terms: Vec<Term>,
+    sums: Correlations,
+    /// The terms and the signal of each rung, and the rungs of each chain.
+    rungs: Vec<Range<usize>>,
+    signals: Vec<Signal>,
+    spans: Vec<Range<usize>>,
 }
 
-impl Signal {
-    fn add(&mut self, other: Self) {
-        self.explained += other.explained;
-        self.expected += other.expected;
-    }
-
-    fn excess(self) -> f64 {
-        self.explained - self.expected
-    }
-
-    /// The Wilson-Hilferty normal score of a chi-square.
-    fn score(self) -> f64 {
-        if self.excess() <= 0.0 {
-            return 0.0;
-        }
-        let variance = 2.0 / (9.0 * self.expected);
-        ((self.explained / self.expected).cbrt() - 1.0 + variance) / variance.sqrt()
-    }
+/// A chain whose next `rungs` show signal.
+#[derive(Clone, Copy)]
+struct Offer {
+    chain: usize,
+    rungs: usize,
+    excess: f64,
 }
 
 impl Candidates {
     /// Without `thorough`, interactions are tried only where there are few.
     pub fn new(columns: usize, rows: usize, thorough: bool) -> Self {
+        let interactions = thorough || columns <= FEW_COLUMNS;
         Self {
             chains: Vec::new(),
             columns,
             rows,
-            interactions: thorough || columns <= MAX_TRIPLE_VARIABLES,
+            interactions,
             level_products: 0,
         }
     }
 
-    /// Adds the chains of the last of `variables`.
-    pub fn admit(&mut self, variables: &[&Variable]) {
-        let (partners, rows) = (self.columns, self.rows);
-        let new = variables.len() as u16 - 1;
-        let reach = (1.2 * (rows as f64 / partners.max(1) as f64).sqrt()).clamp(
-            6.0,
-            if partners > 8 && (new as usize) < partners {
-                6.0
-            } else {
-                24.0
-            },
-        );
-        let horizon = (0..)
-            .find(|&rung| waves(rung).end as f64 > reach)
-            .unwrap_or(0)
-            + 1;
-        self.chains.push(Chain {
-            variables: vec![new],
-            depth: 0,
-            horizon,
-            dormant: false,
-        });
-        if !self.interactions {
-            return;
-        }
-        let derived = new as usize >= partners;
-        let surfaces = !derived && partners * (partners - 1) / 2 <= MAX_SURFACES;
-        for other in 0..new.min(partners as u16) {
-            self.admit_product(variables, vec![other, new], if surfaces { 4 } else { 1 });
-            if !derived && partners <= MAX_TRIPLE_VARIABLES {
-                (0..other)
-                    .for_each(|third| self.admit_product(variables, vec![third, other, new], 1));
+    /// Adds the chains of the last of `all`.
+    pub fn admit(&mut self, all: &[&Variable]) {
+        let (new, derived) = (all.len() as u16 - 1, all.len() > self.columns);
+        let highest = if derived || self.columns <= FEW_COLUMNS {
+            24
+        } else {
+            6
+        };
+        let frequency = (self.rows / self.columns.max(1)).isqrt() * 6 / 5;
+        self.chains
+            .push(Chain::curve(new, frequency.clamp(6, highest)));
+        let horizon = if !derived && self.columns <= MAX_SURFACE_COLUMNS {
+            4
+        } else {
+            1
+        };
+        for other in (0..new.min(self.columns as u16)).filter(|_| self.interactions) {
+            let thirds = (0..other).filter(|_| !derived && self.columns <= FEW_COLUMNS);
+            let triples = thirds.map(|third| Chain::product(&[third, other, new], 1));
+            for chain in [Chain::product(&[other, new], horizon)]
+                .into_iter()
+                .chain(triples)
+            {
+                let levels = Some(chain.first_rung_size(all))
+                    .filter(|&size| size > 1)
+                    .unwrap_or(0);
+                if self.level_products + levels <= MAX_LEVEL_PRODUCTS {
+                    self.level_products += levels;
+                    self.chains.push(chain);
+                }
             }
         }
     }
 
-    fn admit_product(&mut self, all: &[&Variable], variables: Vec<u16>, horizon: usize) {
-        let widths = variables
+    /// The pairs of variables that have terms in the model.
+    pub fn interactions(&self) -> impl DoubleEndedIterator<Item = [usize; 2]> {
+        self.chains
             .iter()
-            .map(|&v| all[v as usize])
-            .map(|v| if v.axis.is_some() { 1 } else { v.max_order() });
-        let width: usize = widths.product();
-        if width > 1 {
-            if self.level_products + width > MAX_LEVEL_PRODUCTS {
-                return;
-            }
-            self.level_products += width;
-        }
-        self.chains.push(Chain {
-            variables,
-            depth: 0,
-            horizon,
-            dormant: false,
-        });
+            .filter(|chain| chain.depth > 0)
+            .filter_map(|chain| match *chain.variables() {
+                [a, b] => Some([a as usize, b as usize]),
+                _ => None,
+            })
     }
 
-    /// Terms that `model` lacks. `noise` is each residual's variance.
-    pub fn choose(
-        &mut self,
-        variables: &[&Variable],
-        model: &[Term],
-        residuals: &Columns,
-        noise: &[f64],
-        limits: Limits,
-    ) -> Choice {
-        let Limits {
-            room,
-            negligible: matters,
-            ..
-        } = limits;
-        let known = rustc_hash::FxHashSet::from_iter(model);
-        let (mut terms, mut rungs, mut spans) = (Vec::new(), Vec::new(), Vec::new());
-        let mut scratch = Vec::new();
-        for chain in &self.chains {
-            let first = rungs.len();
-            let end = if chain.depth == 0 {
-                chain.horizon
+    pub fn choose(&mut self, look: &Look) -> Choice {
+        let survey = Survey::new(&self.chains, look);
+        let offers = self.offers(&survey);
+        let best = offers.first().map_or(0.0, |offer| offer.excess);
+        if let Some(curved) = self.curved_direction(&survey, best) {
+            return curved;
+        }
+        let mut terms = Vec::new();
+        for offer in &offers {
+            let chain = &mut self.chains[offer.chain];
+            let is_curve = chain.variables().len() == 1;
+            let is_column = is_curve && (chain.variables()[0] as usize) < self.columns;
+            if offer.excess < best * if is_column { CURVE_WAIT } else { OTHER_WAIT } {
+                continue;
+            }
+            // A new product goes alone, so that a jump in its slope is found before it is smeared.
+            let alone = !is_curve
+                && chain.depth == 0
+                && survey.of(offer.chain)[0].excess() > 0.3 * offer.excess;
+            let rungs = if alone {
+                1
             } else {
-                chain.horizon.max(chain.depth + 2)
+                offer.rungs + usize::from(offer.excess > UNDERSMOOTH_ABOVE)
             };
-            for rung in (chain.depth..end).filter(|_| limits.everything || !chain.dormant) {
+            survey.grow(chain, rungs, &mut terms);
+        }
+        for arity in 1..=1 + usize::from(look.everything) {
+            self.grow_family(&survey, arity, &offers, &mut terms);
+        }
+        Choice::Terms(terms)
+    }
+
+    /// The chains that show signal, the strongest first.
+    fn offers(&mut self, survey: &Survey) -> Vec<Offer> {
+        // With few rows a missed term costs more than a needless one.
+        let false_starts = (35.0 / self.rows as f64).clamp(0.07, 0.35);
+        let thresholds = [1, 2, 3].map(|arity| {
+            let rivals = self
+                .chains
+                .iter()
+                .filter(|chain| chain.variables().len() == arity)
+                .count();
+            tails::normal_score(false_starts / ((rivals + 2) * arity) as f64)
+        });
+        let mut offers = Vec::new();
+        for (index, chain) in self.chains.iter_mut().enumerate() {
+            let arity = chain.variables().len();
+            let threshold = if chain.depth > 0 {
+                OPEN_EVIDENCE
+            } else {
+                thresholds[arity - 1]
+            };
+            let found = best_prefix(survey.of(index), threshold, survey.look.negligible);
+            chain.dormant = found.is_none() && arity > 1;
+            offers.extend(found.map(|(rungs, excess)| Offer {
+                chain: index,
+                rungs,
+                excess,
+            }));
+        }
+        offers.sort_by(|a, b| b.excess.total_cmp(&a.excess));
+        offers
+    }
+
+    /// Signal too thin to show in any one chain may show in the next rungs of them all.
+    fn grow_family(
+        &mut self,
+        survey: &Survey,
+        arity: usize,
+        offers: &[Offer],
+        terms: &mut Vec<Term>,
+    ) {
+        let mut is_member = Vec::from_iter(
+            self.chains
+                .iter()
+                .map(|chain| chain.variables().len() == arity),
+        );
+        offers
+            .iter()
+            .for_each(|offer| is_member[offer.chain] = false);
+        let members = (0..is_member.len()).filter(|&chain| is_member[chain]);
+        let filled = |chain: usize| {
+            survey.spans[chain]
+                .clone()
+                .filter(|&rung| !survey.rungs[rung].is_empty())
+        };
+        let (mut signals, mut sizes) = ([Signal::default(); 3], [0; 3]);
+        for (place, rung) in members
+            .clone()
+            .flat_map(|chain| filled(chain).take(3).enumerate())
+        {
+            signals[place] = signals[place] + survey.signals[rung];
+            sizes[place] += survey.rungs[rung].len();
+        }
+        let Some((count, excess)) = best_prefix(&signals, FAMILY_EVIDENCE, survey.look.negligible)
+        else {
+            return;
+        };
+        let affordable = 2 * sizes[..count].iter().sum::<usize>() <= survey.look.room - terms.len();
+        if affordable && offers.iter().all(|offer| offer.excess < excess) {
+            for chain in members {
+                let rungs = filled(chain)
+                    .take(count)
+                    .last()
+                    .map_or(0, |last| last + 1 - survey.spans[chain].start);
+                survey.grow(&mut self.chains[chain], rungs, terms);
+            }
+        }
+    }
+
+    /// Signal spread over many products may be an even function of one index, which a linear fit
+    /// cannot see, and which needs far fewer terms. `best` is the best chain's signal.
+    fn curved_direction(&self, survey: &Survey, best: f64) -> Option<Choice> {
+        let Survey { look, sums, .. } = survey;
+        if !(look.may_curve && look.everything) {
+            return None;
+        }
+        let products =
+            Vec::from_iter(
+                survey
+                    .terms
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(at, term)| match *term {
+                        [Factor::Power(a, 1), Factor::Power(b, 1), Factor::One]
+                            if (b as usize) < self.columns =>
+                        {
+                            Some((a as usize, b as usize, at))
+                        }
+                        _ => None,
+                    }),
+            );
+        let signals = products.iter().map(|&(.., at)| survey.signal(at));
+        let (spread, strongest) = (
+            signals.clone().sum::<Signal>(),
+            signals.map(Signal::excess).fold(0.0, f64::max),
+        );
+        if spread.score() <= 2.0
+            || spread.excess() <= look.negligible.max(2.0 * strongest).max(0.8 * best)
+        {
+            return None;
+        }
+        let entries = |target: usize| {
+            products
+                .iter()
+                .map(move |&(a, b, at)| (a, b, sums.with_targets(at)[target]))
+        };
+        let energy = |&target: &usize| {
+            entries(target).map(|entry| entry.2.powi(2)).sum::<f64>() / look.noise[target]
+        };
+        let target = (0..look.noise.len()).max_by(|a, b| energy(a).total_cmp(&energy(b)))?;
+        let direction = (0..).zip(leading_direction(
+            self.columns,
+            &Vec::from_iter(entries(target)),
+        ));
+        let (terms, weights) = direction
+            .filter(|(_, weight)| *weight != 0.0)
+            .map(|(v, weight)| (term(&[Factor::Power(v, 1)]), weight))
+            .unzip();
+        Some(Choice::Curved {
+            target,
+            terms,
+            weights,
+        })
+    }
+}
+
+impl<'a> Survey<'a> {
+    fn new(chains: &[Chain], look: &'a Look<'a>) -> Self {
+        let known = FxHashSet::from_iter(look.model);
+        let (mut terms, mut rungs, mut spans, mut scratch) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for chain in chains {
+            let first = rungs.len();
+            for rung in chain
+                .next_rungs()
+                .filter(|_| look.everything || !chain.dormant)
+            {
                 let start = terms.len();
-                chain.rung(variables, rung, &mut scratch);
+                chain.rung(look.variables, rung, &mut scratch);
                 terms.extend(
                     scratch
                         .drain(..)
-                        .filter(|term| chain.variables.len() > 1 || !known.contains(term)),
+                        .filter(|term| chain.variables().len() > 1 || !known.contains(term)),
                 );
                 rungs.push(start..terms.len());
             }
             spans.push(first..rungs.len());
         }
-        let sums = Correlations::new(variables, &terms, residuals);
-        let signals = Vec::from_iter(rungs.iter().map(|rung| {
-            signal(&sums, &terms, rung.clone(), noise, |v| {
-                known.contains(&term(&[Factor::Bend(v)]))
-            })
-        }));
-
-        let thresholds = [1, 2, 3].map(|arity| {
-            let rivals = self
-                .chains
-                .iter()
-                .filter(|chain| chain.variables.len() == arity)
-                .count();
-            tails::normal_score(knob("FALSE", 0.07) / (rivals + 2) as f64 / arity as f64)
-        });
-        let mut offers = Vec::new();
-        for (index, span) in spans.iter().enumerate() {
-            let chain = &self.chains[index];
-            // A chain that is already in has no rivals to be mistaken for.
-            let threshold = if chain.depth > 0 {
-                knob("OPEN", 1.7)
-            } else {
-                thresholds[chain.variables.len() - 1]
-            };
-            if let Some((count, signal)) = best_prefix(&signals[span.clone()], threshold, matters) {
-                offers.push((signal.excess(), index, count));
-            } else {
-                self.chains[index].dormant = self.chains[index].variables.len() > 1;
-            }
-        }
-        offers.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let best = offers.first().map_or(0.0, |offer| offer.0);
-        offers
-            .iter()
-            .for_each(|offer| self.chains[offer.1].dormant = false);
-        let mut choice = Choice::default();
-
-        // Signal spread over many products may be one curved index, which needs far fewer terms.
-        let pairs = self.chains.iter().zip(&spans).filter(|(chain, span)| {
-            chain.variables.len() == 2 && chain.depth == 0 && !span.is_empty()
-        });
-        let (mut spread, mut strongest) = (Signal::default(), 0.0f64);
-        for signal in pairs.map(|(_, span)| signals[span.start]) {
-            spread.add(signal);
-            strongest = strongest.max(signal.excess());
-        }
-        if limits.may_curve
-            && limits.everything
-            && spread.score() > 2.0
-            && spread.excess() > matters.max(2.0 * strongest).max(0.5 * best)
-        {
-            choice.curved_direction = curved_direction(variables.len(), &terms, &sums, noise);
-            if choice.curved_direction.is_some() {
-                return choice;
-            }
-        }
-        let mut grow = |chain: &mut Chain, count: usize, terms: &mut Vec<Term>| {
-            for _ in 0..count {
-                chain.rung(variables, chain.depth, &mut scratch);
-                scratch.retain(|term| !known.contains(term));
-                if terms.len() + scratch.len() > room {
-                    return scratch.clear();
-                }
-                terms.append(&mut scratch);
-                chain.depth += 1;
-            }
+        let sums = Correlations::new(look.variables, &terms, look.residuals);
+        let mut survey = Self {
+            look,
+            known,
+            terms,
+            sums,
+            rungs,
+            signals: Vec::new(),
+            spans,
         };
-        for &(offer, index, count) in offers
+        survey.signals = survey
+            .rungs
             .iter()
-            .take_while(|offer| offer.0 >= knob("WAIT", WAIT_SHARE) * best)
-        {
-            let chain = &mut self.chains[index];
-            // Effects of single columns are the likeliest, and others may only be echoing them.
-            if (chain.variables.len() > 1 || chain.variables[0] as usize >= self.columns)
-                && offer < knob("WAIT2", 0.75) * best
-            {
-                continue;
-            }
-            let ahead = (chain.variables.len() == 1 || chain.depth + count > 1)
-                && offer > knob("AHEAD", 25.0);
-            // A new product goes alone, so that a jump in its slope can be found before it is smeared.
-            let most = if chain.variables.len() > 1
-                && chain.depth == 0
-                && signals[spans[index].start].excess() > 0.3 * offer
-            {
-                1
-            } else {
-                usize::MAX
-            };
-            grow(
-                chain,
-                most.min(count + usize::from(ahead)),
-                &mut choice.terms,
-            );
-        }
-
-        // Signal too thin to show in any one chain may show in the next rungs of them all.
-        for arity in 1..=1 + usize::from(limits.everything) {
-            let family = Vec::from_iter(
-                (0..spans.len()).filter(|&index| self.chains[index].variables.len() == arity),
-            );
-            let filled =
-                |index: usize| spans[index].clone().filter(|&rung| !rungs[rung].is_empty());
-            let (mut rest, mut sizes) = ([Signal::default(); 3], [0; 3]);
-            let waiting = |index: &usize| !offers.iter().any(|offer| offer.1 == *index);
-            for &index in &family {
-                for (place, rung) in filled(index)
-                    .take(3)
-                    .enumerate()
-                    .filter(|_| waiting(&index))
-                {
-                    rest[place].add(signals[rung]);
-                    sizes[place] += rungs[rung].len();
-                }
-            }
-            let Some((count, signal)) = best_prefix(&rest, knob("FAM", 2.4), matters) else {
-                continue;
-            };
-            if signal.excess() > best
-                && 2 * sizes[..count].iter().sum::<usize>() <= room - choice.terms.len()
-            {
-                for index in family.into_iter().filter(waiting) {
-                    let last = filled(index).take(count).last();
-                    grow(
-                        &mut self.chains[index],
-                        last.map_or(0, |rung| rung + 1 - spans[index].start),
-                        &mut choice.terms,
-                    );
-                }
-            }
-        }
-        choice
+            .map(|rung| rung.clone().map(|term| survey.signal(term)).sum())
+            .collect();
+        survey
     }
 
-    /// The pairs of variables that have terms in the model.
-    pub fn interactions(&self) -> impl DoubleEndedIterator<Item = [usize; 2]> {
-        let open = self
-            .chains
-            .iter()
-            .filter(|chain| chain.variables.len() == 2 && chain.depth > 0);
-        open.map(|chain| [chain.variables[0] as usize, chain.variables[1] as usize])
+    fn of(&self, chain: usize) -> &[Signal] {
+        &self.signals[self.spans[chain].clone()]
     }
-}
 
-fn signal(
-    sums: &Correlations,
-    all: &[Term],
-    terms: Range<usize>,
-    noise: &[f64],
-    bent: impl Fn(u16) -> bool,
-) -> Signal {
-    let mut signal = Signal::default();
-    for term in terms.filter(|&term| sums.with_itself(term) > 1e-9) {
+    fn signal(&self, at: usize) -> Signal {
         // Only the part of a term that the model lacks can explain anything. These are generous
         // shares for the few terms that much resemble a variable's first three.
-        let novelty = match all[term] {
-            [Factor::Power(v, 3) | Factor::Wave(v, 2), Factor::One, _] if bent(v) => 0.25,
-            [Factor::Wave(v, 3), Factor::One, _] if bent(v) => 0.4,
+        let is_bent = |v| self.known.contains(&term(&[Factor::Bend(v)]));
+        let novelty = match self.terms[at] {
+            [Factor::Power(v, 3) | Factor::Wave(v, 2), Factor::One, _] if is_bent(v) => 0.25,
+            [Factor::Wave(v, 3), Factor::One, _] if is_bent(v) => 0.4,
             _ => 1.0,
         };
-        let explained = sums
-            .with_targets(term)
+        let size = novelty * self.sums.with_itself(at);
+        if size < 1e-9 {
+            return Signal::default();
+        }
+        let squares = self
+            .sums
+            .with_targets(at)
             .iter()
-            .zip(noise)
+            .zip(self.look.noise)
             .map(|(sum, noise)| sum * sum / noise);
-        signal.add(Signal {
-            explained: explained.sum::<f64>() / (novelty * sums.with_itself(term)),
-            expected: noise.len() as f64,
-        });
-    }
-    signal
-}
-
-/// The number of rungs up to the last stretch of them that shows signal, and all their signal.
-fn best_prefix(rungs: &[Signal], threshold: f64, matters: f64) -> Option<(usize, Signal)> {
-    let (mut best, mut total, mut pending) = (None, Signal::default(), Signal::default());
-    for (index, &rung) in rungs.iter().enumerate() {
-        total.add(rung);
-        pending.add(rung);
-        let later = if index == 0 { 0.0 } else { 0.3 };
-        if pending.excess() > matters && pending.score().max(rung.score() - 0.3) > threshold + later
-        {
-            (best, pending) = (Some((index + 1, total)), Signal::default());
-        }
-    }
-    best
-}
-
-/// The frequencies that a single variable's rung adds, after three rungs of polynomials.
-fn waves(rung: usize) -> Range<usize> {
-    let end = |rung: usize| (0..rung).fold(1, |end, _| end + 2.max(end / 2));
-    end(rung.saturating_sub(3))..end(rung.saturating_sub(2))
-}
-
-impl Chain {
-    fn rung(&self, all: &[&Variable], rung: usize, terms: &mut Vec<Term>) {
-        let variable = |position: usize| {
-            (
-                self.variables[position],
-                all[self.variables[position] as usize],
-            )
-        };
-        if self.variables.len() == 1 {
-            let (v, variable) = variable(0);
-            let factors = match (variable.shares.len(), rung) {
-                (0, 0) if variable.raw.is_some() => vec![Factor::Raw(v), Factor::Power(v, 1)],
-                (0, 0..2) => vec![Factor::Power(v, rung as u16 + 1)],
-                (0, 2) => vec![Factor::Bend(v)],
-                (0, 3) => vec![Factor::Power(v, 3), Factor::Wave(v, 2)],
-                (0, _) => waves(rung)
-                    .map(|order| Factor::Wave(v, order as u16))
-                    .collect(),
-                (levels, 0) => (1..levels as u16)
-                    .map(|level| Factor::Level(v, level))
-                    .collect(),
-                _ => Vec::new(),
-            };
-            return terms.extend(factors.into_iter().map(|factor| term(&[factor])));
-        }
-        // Polynomials first, since products such as z1 * z2 are common; then waves by total order.
-        let (polynomial, extra) = if rung < 2 {
-            (true, rung..=rung)
-        } else {
-            (
-                false,
-                if rung == 2 {
-                    0..=1
-                } else {
-                    rung - 1..=rung - 1
-                },
-            )
-        };
-        for extra in extra {
-            self.products(all, polynomial, extra, 0, term(&[]), terms);
-        }
-        if rung == 0 && (0..self.variables.len()).any(|position| variable(position).1.raw.is_some())
-        {
-            let unwarp = |factor| match factor {
-                Factor::Power(v, 1) if all[v as usize].raw.is_some() => Factor::Raw(v),
-                other => other,
-            };
-            terms.extend(terms.clone().into_iter().map(|term| term.map(unwarp)));
+        Signal {
+            explained: squares.sum::<f64>() / size,
+            expected: self.look.noise.len() as f64,
         }
     }
 
-    /// Completes `term` from `position` on, sharing out `extra` orders above the first.
-    fn products(
-        &self,
-        all: &[&Variable],
-        polynomial: bool,
-        extra: usize,
-        position: usize,
-        mut term: Term,
-        terms: &mut Vec<Term>,
-    ) {
-        let Some(&v) = self.variables.get(position) else {
-            return terms.extend((extra == 0).then_some(term));
-        };
-        let variable = all[v as usize];
-        let numeric = variable.axis.is_some();
-        let last = if numeric {
-            variable.max_order().min(extra + 1)
-        } else {
-            variable.max_order()
-        };
-        for order in 1..=last as u16 {
-            term[position] = match (numeric, polynomial) {
-                (true, true) => Factor::Power(v, order),
-                (true, false) => Factor::Wave(v, order),
-                (false, _) => Factor::Level(v, order),
-            };
-            let left = if numeric {
-                extra + 1 - order as usize
-            } else {
-                extra
-            };
-            if numeric
-                || polynomial
-                || self
-                    .variables
-                    .iter()
-                    .any(|&v| all[v as usize].axis.is_some())
-            {
-                self.products(all, polynomial, left, position + 1, term, terms);
+    /// Adds the chain's next `rungs` to `terms`, as far as there is room.
+    fn grow(&self, chain: &mut Chain, rungs: usize, terms: &mut Vec<Term>) {
+        for _ in 0..rungs {
+            let mut rung = Vec::new();
+            chain.rung(self.look.variables, chain.depth, &mut rung);
+            rung.retain(|term| !self.known.contains(term));
+            if terms.len() + rung.len() > self.look.room {
+                return;
             }
+            terms.append(&mut rung);
+            chain.depth += 1;
         }
     }
-}
-
-/// The leading eigenvector of a residual's coefficients on products of two linear terms: where a
-/// target is an even function of an index, this finds the index that a linear fit cannot see.
-fn curved_direction(
-    variables: usize,
-    terms: &[Term],
-    sums: &Correlations,
-    noise: &[f64],
-) -> Option<(usize, Vec<(Term, f64)>)> {
-    let products = Vec::from_iter(terms.iter().enumerate().filter_map(
-        |(index, term)| match *term {
-            [Factor::Power(a, 1), Factor::Power(b, 1), Factor::One] => {
-                Some((a as usize, b as usize, index))
-            }
-            _ => None,
-        },
-    ));
-    let energy = |target: usize| {
-        products
-            .iter()
-            .map(|p| sums.with_targets(p.2)[target].powi(2))
-            .sum::<f64>()
-            / noise[target]
-    };
-    let target = (0..noise.len()).max_by(|&a, &b| energy(a).total_cmp(&energy(b)))?;
-    let entries = Vec::from_iter(
-        products
-            .iter()
-            .map(|&(a, b, index)| (a, b, sums.with_targets(index)[target])),
-    );
-    let strongest = entries
-        .iter()
-        .max_by(|a, b| a.2.abs().total_cmp(&b.2.abs()))
-        .filter(|_| entries.len() > 1)?;
-    let mut direction = vec![0.0; variables];
-    direction[strongest.0] = 1.0;
-    for _ in 0..30 {
-        let mut next = vec![0.0; variables];
-        for &(a, b, value) in &entries {
-            next[a] += value * direction[b];
-            next[b] += value * direction[a];
-        }
-        let length = next.iter().map(|v| v * v).sum::<f64>().sqrt().max(1e-300);
-        direction = next.into_iter().map(|v| v / length).collect();
-    }
-    let weights = (0..).zip(direction).filter(|(_, weight)| *weight != 0.0);
-    Some((
-        target,
-        weights
-            .map(|(v, weight)| (term(&[Factor::Power(v, 1)]), weight))
-            .collect(),
-    ))
 }

@@ -9,7 +9,7 @@ use crate::table::{Column, Kind, SharedColumn, Strata};
 /// A category with more levels is absorbed by group means, not given a term for each level.
 const MAX_DENSE_LEVELS: usize = 12;
 /// Where all predictors are discrete and their cells are this full, the cell means are the fit.
-const ROWS_PER_EXACT_CELL: usize = 4;
+const ROWS_PER_EXACT_CELL: usize = 3;
 
 /// A partition whose means may be removed.
 pub struct Grouping {
@@ -22,6 +22,8 @@ pub struct Grouping {
 pub struct Design {
     pub neighborhoods: Neighborhoods,
     pub variables: Vec<Variable>,
+    /// The variables of the local fits.
+    local: Vec<usize>,
     pub(super) groupings: Vec<Grouping>,
     /// The terms that every fit starts from.
     pub(super) base: Model,
@@ -44,12 +46,19 @@ impl Design {
         let dense = z
             .iter()
             .filter(|c| c.kind() != Kind::Categorical || c.levels() <= MAX_DENSE_LEVELS);
+        let local = Vec::from_iter(
+            neighborhoods
+                .columns
+                .iter()
+                .filter_map(|&id| dense.clone().position(|c| c.id() == id)),
+        );
         let variables = parallel::each(dense, |column| variable(column, order));
 
         if exact {
             return Self {
                 neighborhoods,
                 variables,
+                local,
                 groupings: Vec::new(),
                 base: Model::default(),
                 linear: Model::default(),
@@ -87,6 +96,7 @@ impl Design {
         Self {
             neighborhoods,
             variables,
+            local,
             groupings,
             base,
             linear,
@@ -119,8 +129,7 @@ impl Design {
     /// within blocks later removes all of it but a share that falls with the blocks' width.
     pub(super) fn negligible(&self) -> f64 {
         let rows = self.rows() as f64;
-        super::knob("MATTER", 0.1) * rows.sqrt()
-            / (super::knob("SURV", 3.0) * self.neighborhoods.width).min(1.0)
+        0.1 * rows.sqrt() / (3.0 * self.neighborhoods.width).min(1.0)
     }
 
     /// What the base terms alone leave of `targets`.
@@ -130,11 +139,15 @@ impl Design {
         targets
     }
 
+    pub(super) fn local_coordinates(&self) -> Vec<&[f64]> {
+        self.local
+            .iter()
+            .map(|&v| &self.variables[v].axis().values[..])
+            .collect()
+    }
+
     pub fn bytes(&self) -> usize {
-        let per_row = 16
-            + 21 * self.variables.len()
-            + 4 * self.groupings.len()
-            + 8 * self.neighborhoods.dimensions();
+        let per_row = 16 + 21 * self.variables.len() + 4 * self.groupings.len();
         self.rows() * per_row + 16 * self.base.terms.len().pow(2)
     }
 }
@@ -192,8 +205,8 @@ fn base_model(variables: &[Variable], rows: usize) -> Model {
         (linear, 0.7),
         (levels, 0.5),
         (warped, 0.25),
-        (curves(|v| Factor::Power(v, 2)), super::knob("Q2", 0.03)),
-        (curves(Factor::Bend), super::knob("Q3", 0.02)),
+        (curves(|v| Factor::Power(v, 2)), 0.03),
+        (curves(Factor::Bend), 0.02),
     ];
     for (factors, share) in tiers {
         if (terms.len() + factors.len()) as f64 <= share * rows as f64 {

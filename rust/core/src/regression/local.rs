@@ -1,12 +1,13 @@
 //! Polynomials fitted within runs of near rows, for structure that no global term describes.
 
-use super::{Columns, Runs, knob};
+use super::Runs;
 use crate::linalg::{add_scaled, dot, sum};
 use crate::parallel;
 use crate::table::range;
 
 /// A run has at least this many rows for each of its terms.
 const ROWS_PER_TERM: usize = 3;
+const MAX_QUADRATIC_DIMENSIONS: usize = 3;
 
 /// An orthonormal basis of the polynomials in each run.
 pub struct LocalFit {
@@ -22,7 +23,7 @@ struct Batch {
 }
 
 impl LocalFit {
-    pub fn new(coordinates: &Columns, runs: &Runs) -> Self {
+    pub fn new(coordinates: &[&[f64]], runs: &Runs) -> Self {
         Self {
             dimensions: coordinates.len(),
             batches: parallel::each(runs.batches(), |runs| batch(coordinates, runs)),
@@ -71,7 +72,7 @@ impl LocalFit {
 }
 
 simd! {
-    fn batch(coordinates: &Columns, runs: Runs) -> Batch {
+    fn batch(coordinates: &[&[f64]], runs: Runs) -> Batch {
         let (mut ranks, mut vectors, mut offsets) = (Vec::new(), Vec::<f64>::new(), Vec::new());
         let terms = monomials(coordinates.len(), usize::MAX);
         for run in runs.iter() {
@@ -81,8 +82,7 @@ simd! {
             for column in coordinates {
                 let values = &column[run.clone()];
                 let (mean, (low, high)) = (sum(values, |value| value) / len as f64, range(values));
-                // Rows that differ by jitter alone are equal.
-                let scale = if high - low > 1e-7 { (high - low).recip() } else { 0.0 };
+                let scale = if high - low > 1e-9 { (high - low).recip() } else { 0.0 };
                 offsets.extend(values.iter().map(|value| (value - mean) * scale));
             }
             for &[a, b] in &terms[..term_count(coordinates.len(), len / ROWS_PER_TERM)] {
@@ -122,8 +122,8 @@ simd! {
 
 /// The terms of the highest degree, up to two, that has at most `most` of them.
 fn term_count(dimensions: usize, most: usize) -> usize {
-    let quadratic = (dimensions <= knob("QUAD", 3.0) as usize)
-        .then_some((dimensions + 1) * (dimensions + 2) / 2);
+    let quadratic =
+        (dimensions <= MAX_QUADRATIC_DIMENSIONS).then_some((dimensions + 1) * (dimensions + 2) / 2);
     quadratic
         .into_iter()
         .chain([dimensions + 1])

@@ -68,7 +68,7 @@ pub fn find(
             let widest = window.min(cut / 2).min((bins - cut) / 2);
             if confirms(widest)
                 && confirms(widest / 3)
-                && sharpness(&sums, &squares, cut, widest, floor) > super::knob("CONF", 0.4) * least
+                && sharpness(&sums, &squares, cut, widest, floor) > 0.4 * least
             {
                 steps.push(Step {
                     evidence: most,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Axis;
-use crate::tile::{Tile, combine};
+use crate::tile::{Tile, combine, stream};
 
 /// What terms are made of: a column of z, or an index derived from several.
 #[derive(Default)]
@@ -28,6 +28,10 @@ impl Variable {
 
     pub(super) fn axis(&self) -> &Axis {
         self.axis.as_ref().expect("a numeric variable")
+    }
+
+    pub(super) fn is_continuous(&self) -> bool {
+        self.shares.is_empty()
     }
 
     /// The highest degree or frequency that can tell its values apart.
@@ -138,9 +142,9 @@ simd! {
                 Factor::One => tile.fill(slot, &vec![(); rows.len()], |()| 1.0),
                 Factor::Raw(v) => {
                     let raw = plan.variables[v as usize].raw.as_ref().expect("a warped variable");
-                    tile.fill(slot, &raw[rows.clone()], |value| value);
+                    tile.fill(slot, stream(raw, rows.clone()), |value| value);
                 }
-                Factor::Power(v, 1) => tile.fill(slot, &axis(v).values[rows.clone()], |value| value),
+                Factor::Power(v, 1) => tile.fill(slot, stream(&axis(v).values, rows.clone()), |value| value),
                 Factor::Power(v, 2) => {
                     let shift = axis(v).recurrence[0];
                     tile.derive(slot, [a, b, 0], |_, t, one| (t - shift) * t - one);
@@ -155,7 +159,7 @@ simd! {
                 }
                 Factor::Wave(v, 1) => {
                     first_wave[v as usize] = slot;
-                    tile.fill(slot, &axis(v).positions[rows.clone()], half_turn);
+                    tile.fill(slot, stream(&axis(v).positions, rows.clone()), half_turn);
                 }
                 Factor::Wave(v, order) => {
                     let difference = if order % 2 == 0 { 0 } else { first_wave[v as usize] };
@@ -165,7 +169,7 @@ simd! {
                     let variable = plan.variables[v as usize];
                     let share = variable.shares[level as usize];
                     let indicator = |code: u8| if code == level as u8 { 1.0 - share } else { -share };
-                    tile.fill(slot, &variable.codes[rows.clone()], indicator);
+                    tile.fill(slot, stream(&variable.codes, rows.clone()), indicator);
                 }
             }
         }

@@ -101,3 +101,24 @@ impl Link {
         }
     }
 }
+
+/// The leading eigenvector of the symmetric matrix with these entries off its diagonal.
+pub fn leading_direction(size: usize, entries: &[(usize, usize, f64)]) -> Vec<f64> {
+    let mut direction = vec![0.0; size];
+    if let Some(strongest) = entries
+        .iter()
+        .max_by(|a, b| a.2.abs().total_cmp(&b.2.abs()))
+    {
+        direction[strongest.0] = 1.0;
+    }
+    for _ in 0..30 {
+        let mut next = vec![0.0; size];
+        for &(a, b, value) in entries {
+            next[a] += value * direction[b];
+            next[b] += value * direction[a];
+        }
+        let length = dot(&next, &next).sqrt().max(1e-300);
+        direction = next.into_iter().map(|weight| weight / length).collect();
+    }
+    direction
+}
