@@ -88,17 +88,28 @@ impl Column {
 
     /// The given rows, as a column of the same kind.
     pub fn take(&self, rows: &[u32]) -> Self {
-        if self.kind == Kind::Categorical {
+        let taken = if self.kind == Kind::Categorical {
             let codes = self.codes();
-            return Self::categorical(&Vec::from_iter(
+            Self::categorical(&Vec::from_iter(
                 rows.iter().map(|&r| codes[r as usize] as u64),
-            ));
-        }
-        let values = rows.iter().map(|&r| self.values[r as usize]).collect();
-        Self::new(self.kind, rows.len(), values)
+            ))
+        } else {
+            Self::new(
+                self.kind,
+                rows.len(),
+                rows.iter().map(|&r| self.values[r as usize]).collect(),
+            )
+        };
+        // The same rows of the same column get the same id, so that caches recognise them.
+        let parent = random::hash(0, self.id);
+        let id = rows.iter().fold(parent, |id, &row| {
+            id.wrapping_add(random::hash(parent, row.into()))
+                .rotate_left(1)
+        });
+        Self { id, ..taken }
     }
 
-    /// Unique in this process: the key for anything cached about the column.
+    /// Tells the columns of this process apart: the key for anything cached about the column.
     pub fn id(&self) -> u64 {
         self.id
     }
