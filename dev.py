@@ -93,7 +93,8 @@ def lint() -> None:
     os.environ["PYO3_PYTHON"] = str(environment.python)
     run("cargo", "clippy", "--locked", "--quiet", "--all-targets", "--", "-D", "warnings")
     environment.module("mypy")
-    environment.module("mypy.stubtest", "mixcit._core", "--mypy-config-file", "pyproject.toml")
+    options = ["--mypy-config-file", "pyproject.toml", "--allowlist", ".ci/stubtest-allowlist"]
+    environment.module("mypy.stubtest", "mixcit._core", *options)
 
 
 def dist() -> None:
@@ -145,6 +146,8 @@ def main() -> None:
                 "--oldest", action="store_true", help="use the oldest dependencies"
             )
             command.add_argument("--cpu", help="emulate this QEMU model, such as Nehalem (no AVX)")
+    # Modules are compiled on first import rather than at install; each subprocess would repeat it.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     arguments = vars(parser.parse_args())
     arguments.pop("action")(**arguments)
 
