@@ -98,6 +98,8 @@ fn ac_matrix<'py>(
     Ok(PyArray1::from_vec(py, values))
 }
 
+type RowLists = Vec<Vec<u32>>;
+
 /// The random choices of a call, for the tests' oracle: each row's neighbours in `x`, and for each
 /// variable of y after the first, the rows that the shuffled y takes it from.
 #[pyfunction]
@@ -106,7 +108,7 @@ fn ac_draws(
     x: Columns<'_>,
     variables: usize,
     settings: Settings,
-) -> PyResult<(Vec<Vec<u32>>, Vec<Vec<u32>>)> {
+) -> PyResult<(RowLists, RowLists)> {
     let x: Vec<SharedColumn> = shared(&x);
     let rows = x[0].len();
     if !(1..=rows).contains(&variables) {

@@ -78,7 +78,7 @@ simd! {
         for (positions, ranks) in points.positions.iter().zip(&queries[1..]) {
             others.push((sets_below(positions.iter().copied()), &ranks[..]));
         }
-        let digits = match &points.weights { Some(weights) => Some(digit_sets(weights)), None => None };
+        let digits = digit_sets(points.weights.as_deref().unwrap_or_default());
 
         let mut counts = vec![0; queries[0].len()];
         for (query, (count, &rank)) in counts.iter_mut().zip(&queries[0]).enumerate() {
@@ -86,11 +86,11 @@ simd! {
             for (sets, ranks) in &others {
                 below = below.and(sets[ranks[query] as usize]);
             }
-            let totals = match &digits {
+            let totals = match points.weights {
                 None => below.sizes(),
-                Some(digits) => {
+                Some(_) => {
                     let mut totals = [0; WORDS];
-                    for &digit in digits {
+                    for &digit in &digits {
                         let sizes = below.and(digit).sizes();
                         totals = array::from_fn(|word| 2 * totals[word] + sizes[word]);
                     }
