@@ -64,6 +64,12 @@ def test_dependence_is_found_in_every_regime(types):
     assert accuracy.rejections(lambda rng: accuracy.regime(types, True, 1000, True, rng), 20) >= 0.9
 
 
+def test_rows_entered_twice_count_once():
+    columns = draw("c|c|c", effect=2)
+    doubled = [[np.repeat(column, 2) for column in role] for role in columns]
+    assert run(*doubled).statistic == pytest.approx(run(*columns).statistic, abs=1e-9)
+
+
 def test_a_resampled_pvalue_is_never_zero():
     assert run(*draw("d|d|d", effect=3), resamples=99).pvalue == 0.01
     assert run(*draw("c|c|", effect=3), calibration="permutation", resamples=99).pvalue == 0.01
