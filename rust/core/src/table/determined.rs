@@ -49,7 +49,9 @@ fn sharp_turns(column: &Column, by: &Column, rows: Vec<usize>) -> usize {
     );
     points.sort_unstable_by_key(|point| point.0);
     let (mut sharp, mut rising, mut last_turn) = (0, None, None);
-    for (position, pair) in points.windows(2).enumerate() {
+    // In the sparse ends of `by`, even a smooth curve turns from one row to the next.
+ let ends = if column.has_ties() { 0 } else { points.len() / 50 };
+ for (position, pair) in points[ends..points.len() - ends].windows(2).enumerate() {
         if pair[0].1 == pair[1].1 {
             continue;
         }

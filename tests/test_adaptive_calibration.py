@@ -1,0 +1,53 @@
+"""Quick, seeded checks of the default test's size and power. benches/size_power.py has the rest."""
+
+import numpy as np
+import pytest
+
+import mixcit
+from benches.scenarios import PROCESSES, labels, sample
+from benches.size_power import pvalues
+
+# docs/adaptive.md says why these are liberal at this size.
+TOO_ROUGH = {"maximum", "checkerboard", "disc"}
+NAMES = sorted(set(PROCESSES) - TOO_ROUGH)
+
+
+def test_size_holds_on_each_process_and_over_all():
+    found = {name: pvalues("adaptive", name, 500, 60, False) for name in NAMES}
+    assert [name for name in NAMES if np.mean(found[name] <= 0.05) > 0.2] == []
+    pooled = np.concatenate(list(found.values()))
+    assert 0.025 < np.mean(pooled <= 0.05) < 0.06
+    assert np.mean(pooled <= 0.01) < 0.015
+
+
+def test_power_over_all_processes():
+    assert np.mean([pvalues("adaptive", name, 500, 15, True) <= 0.05 for name in NAMES]) > 0.6
+
+
+@pytest.mark.parametrize("name", ["index_wave", "boxes", "sorted_ties", "slope_per_level"])
+def test_bias_does_not_surface_at_large_n(name):
+    assert pvalues("adaptive", name, 20_000, 4, False).min() > 1e-3
+
+
+@pytest.mark.parametrize("n", [20, 100])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: rng.normal(size=n),
+        lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.08),
+        lambda rng, n: labels(np.minimum(rng.zipf(1.7, n), 40)),
+    ],
+    ids=["normal", "mostly zero", "rare levels"],
+)
+def test_rare_values_that_meet_by_chance_are_no_evidence(draw, n):
+    rng = np.random.default_rng(0)
+    found = [mixcit.ci_test(draw(rng, n), draw(rng, n)).pvalue for _ in range(600)]
+    assert np.mean(np.array(found) <= 0.01) <= 0.02
+
+
+def test_one_cache_serves_questions_with_different_rows():
+    x, y, _ = sample("linear", 300, True, 0)
+    table = {"x": x, "y": y, "gappy": np.where(x > 2, np.nan, y**2)}
+    tester = mixcit.CITester(table, nan_policy="omit")
+    for pair in (("x", "y"), ("x", "gappy")):
+        assert tester.test(*pair) == mixcit.ci_test(*pair, data=table, nan_policy="omit")
