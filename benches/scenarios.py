@@ -31,7 +31,7 @@ def sample(name: str, n: int, dependent: bool, seed: int) -> Sample:
 
 
 def labels(codes: Array) -> Array:
-    return np.array([f"c{code}" for code in range(int(codes.max()) + 1)])[codes.astype(int)]
+    return np.take([f"c{code}" for code in range(int(codes.max()) + 1)], codes.astype(int))
 
 
 def noises(rng: Generator, n: int, effect: float) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from mixcit import _core
 from mixcit._adaptive import Adaptive
+from mixcit._columns import build
 from mixcit._limits import MAX_SIDE_COLUMNS, MAX_Z_COLUMNS
 from mixcit._options import seed_of, thread_count
 from mixcit._published import Published
@@ -90,6 +91,7 @@ def ci_test(
         nan_policy=nan_policy,
         max_columns=MAX_COLUMNS,
     )
+    build([*xs, *ys, *zs], threads)
     try:
         return chosen._test(cores(xs), cores(ys), cores(zs), seed, threads)
     except _core.IdentifierError as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,13 +34,7 @@ class Column:
     @property
     def core(self) -> _core.Column:
         """The column in the Rust core; it must have no missing cell."""
-        if self._built is None:
-            self._built = (
-                _core.Column.categorical(self.values)
-                if self.is_categorical
-                else _core.Column.numeric(self.values, self.continuous)
-            )
-        return self._built
+        return self._built or build([self], 1)[0]
 
     def complete(self, keep: NDArray[np.bool_]) -> Column:
         """The rows in `keep`, which must leave out the missing ones."""
@@ -52,6 +46,14 @@ class Column:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Column, (self.name, self.values, self.missing, self.continuous)
+
+
+def build(columns: Sequence[Column], workers: int) -> list[_core.Column]:
+    """Each column's `core`, made in parallel."""
+    built = _core.columns([(column.values, column.continuous) for column in columns], workers)
+    for column, core in zip(columns, built, strict=True):
+        column._built = core
+    return built
 
 
 def convert(

@@ -10,10 +10,6 @@ class IdentifierError(ValueError): ...
 
 @final
 class Column:
-    @staticmethod
-    def numeric(values: NDArray[np.float64], continuous: bool) -> Column: ...
-    @staticmethod
-    def categorical(keys: NDArray[np.uint64]) -> Column: ...
     @property
     def kind(self) -> Literal["continuous", "ordinal", "categorical"]: ...
     @property
@@ -24,7 +20,11 @@ class Column:
 def factorize_objects(cells: NDArray[np.object_]) -> tuple[NDArray[np.uint64], list[object]]: ...
 def factorize_records(cells: NDArray[np.uint8], width: int) -> NDArray[np.uint64]: ...
 
-# The p-value, statistic, effect size, rows, position of the strongest part, and each part's p-value.
+def columns(
+    sources: Sequence[tuple[NDArray[np.float64] | NDArray[np.uint64], bool]], workers: int
+) -> list[Column]: ...
+
+# The p-value, statistic, effect size, rows, strongest part's position, and each part's p-value.
 AdaptiveOutcome: TypeAlias = tuple[float, float, float, int, int | None, list[float]]
 _Columns: TypeAlias = Sequence[Column]
 

@@ -34,7 +34,7 @@ fn cost(roles: &Roles) -> usize {
     let each = if columns().all(|column| column.is_discrete()) {
         2
     } else {
-        100
+        80
     };
     columns().map(|column| each * column.len()).sum()
 }

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use mixcit_core::parallel;
 use mixcit_core::table::{self, Kind, SharedColumn};
-use numpy::{Element, PyReadonlyArray1};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+
+use crate::runtime;
 
 #[pyclass(frozen, module = "mixcit._core")]
 pub struct Column(pub SharedColumn);
@@ -16,31 +19,48 @@ pub fn shared(columns: &Columns<'_>) -> Vec<SharedColumn> {
     columns.iter().map(|column| column.0.clone()).collect()
 }
 
-fn copy<T: Element + Copy>(array: &PyReadonlyArray1<'_, T>) -> Vec<T> {
-    array
-        .as_slice()
-        .map_or_else(|_| array.as_array().to_vec(), <[T]>::to_vec)
+/// Numbers, or the keys of categories. Python makes both contiguous.
+#[derive(FromPyObject)]
+enum Cells<'py> {
+    Numbers(PyReadonlyArray1<'py, f64>),
+    Keys(PyReadonlyArray1<'py, u64>),
+}
+
+/// Builds several columns at once. Each comes with whether few distinct numbers stay continuous.
+#[pyfunction]
+fn columns(
+    py: Python<'_>,
+    sources: Vec<(Cells<'_>, bool)>,
+    workers: usize,
+) -> PyResult<Vec<Column>> {
+    let mut builders: Vec<Box<dyn FnOnce() -> table::Column + Send>> = Vec::new();
+    let mut cost = 0;
+    for (cells, continuous) in &sources {
+        match cells {
+            Cells::Numbers(values) => {
+                let build = if *continuous {
+                    table::Column::continuous
+                } else {
+                    table::Column::numeric
+                };
+                let values = values.as_slice()?;
+                cost += values.len();
+                builders.push(Box::new(move || build(values.to_vec())));
+            }
+            Cells::Keys(keys) => {
+                let keys = keys.as_slice()?;
+                cost += 3 * keys.len();
+                builders.push(Box::new(|| table::Column::categorical(keys)));
+            }
+        }
+    }
+    runtime::run(py, workers, cost, || {
+        Ok(parallel::each(builders, |build| Column(Arc::new(build()))))
+    })
 }
 
 #[pymethods]
 impl Column {
-    #[staticmethod]
-    fn numeric(py: Python<'_>, values: PyReadonlyArray1<'_, f64>, continuous: bool) -> Self {
-        let build = if continuous {
-            table::Column::continuous
-        } else {
-            table::Column::numeric
-        };
-        let values = copy(&values);
-        Self(Arc::new(py.detach(|| build(values))))
-    }
-
-    #[staticmethod]
-    fn categorical(py: Python<'_>, keys: PyReadonlyArray1<'_, u64>) -> Self {
-        let keys = copy(&keys);
-        Self(Arc::new(py.detach(|| table::Column::categorical(&keys))))
-    }
-
     #[getter]
     fn kind(&self) -> &'static str {
         match self.0.kind() {
@@ -62,5 +82,6 @@ impl Column {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Column>()
+    module.add_class::<Column>()?;
+    module.add_function(wrap_pyfunction!(columns, module)?)
 }

@@ -125,7 +125,7 @@ impl Candidates {
                 let levels = Some(chain.first_rung_size(all))
                     .filter(|&size| size > 1)
                     .unwrap_or(0);
-                if self.level_products + levels <= MAX_LEVEL_PRODUCTS {
+                if self.level_products + levels <= MAX_LEVEL_PRODUCTS.min(2 * self.rows) {
                     self.level_products += levels;
                     self.chains.push(chain);
                 }

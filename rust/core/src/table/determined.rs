@@ -50,8 +50,12 @@ fn sharp_turns(column: &Column, by: &Column, rows: Vec<usize>) -> usize {
     points.sort_unstable_by_key(|point| point.0);
     let (mut sharp, mut rising, mut last_turn) = (0, None, None);
     // In the sparse ends of `by`, even a smooth curve turns from one row to the next.
- let ends = if column.has_ties() { 0 } else { points.len() / 50 };
- for (position, pair) in points[ends..points.len() - ends].windows(2).enumerate() {
+    let ends = if column.has_ties() {
+        0
+    } else {
+        points.len() / 50
+    };
+    for (position, pair) in points[ends..points.len() - ends].windows(2).enumerate() {
         if pair[0].1 == pair[1].1 {
             continue;
         }
@@ -114,48 +118,61 @@ fn is_lookup(column: &Column, z: &[SharedColumn]) -> bool {
     let part = |key: &Column, row: usize| hash(key.id(), ordered_bits(key.at(row)));
     let whole = |keys: &[&Column], row: usize| keys.iter().fold(0, |sum, key| sum ^ part(key, row));
     let sample = spread_rows(column.len(), 512);
-    if confirmed_share(column, sample.iter().map(|&row| (row, whole(&keys, row)))).is_none() {
+    let mut groups = Groups::with_capacity_and_hasher(sample.len(), Default::default());
+    if !agree(
+        column,
+        sample.iter().map(|&row| (row, whole(&keys, row))),
+        &mut groups,
+    ) {
         return false;
     }
     // Needless columns split the groups until no row confirms another, so shed them, finest first.
-    let mut hashes = Vec::from_iter(sample.iter().map(|&row| whole(&keys, row)));
+    let mut hashed = Vec::from_iter(sample.iter().map(|&row| (row, whole(&keys, row))));
     keys.sort_by_key(|key| std::cmp::Reverse(key.levels()));
     keys.retain(|key| {
-        let without = || {
-            sample
-                .iter()
-                .zip(&hashes)
-                .map(|(&row, sum)| (row, sum ^ part(key, row)))
-        };
-        let needed = confirmed_share(column, without()).is_none();
+        let without = Vec::from_iter(hashed.iter().map(|&(row, sum)| (row, sum ^ part(key, row))));
+        let needed = !agree(column, without.iter().copied(), &mut groups);
         if !needed {
-            hashes = without().map(|(_, sum)| sum).collect();
+            hashed = without;
         }
         needed
     });
     let all_rows = (0..column.len()).map(|row| (row, whole(&keys, row)));
-    confirmed_share(column, sample.iter().copied().zip(hashes)).is_some_and(|share| share > 0.25)
-        && confirmed_share(column, all_rows).is_some_and(|share| share > 0.95)
+    agree(column, hashed.into_iter(), &mut groups)
+        && confirmed_share(column, &groups) > 0.25
+        && agree(column, all_rows, &mut groups)
+        && confirmed_share(column, &groups) > 0.95
 }
 
-/// The share of rows whose key another row has too, or `None` if two such rows disagree. The
-/// commonest value is not counted, since rows agree on it by chance.
-fn confirmed_share(column: &Column, keyed_rows: impl Iterator<Item = (usize, u64)>) -> Option<f64> {
-    let mut groups: FxHashMap<u64, (usize, usize)> = FxHashMap::default();
-    for (row, key) in keyed_rows {
+/// The first row and the size of the group of each key.
+type Groups = FxHashMap<u64, (usize, usize)>;
+
+/// Fills `groups`, and tells whether the rows of each agree on `column`.
+fn agree(
+    column: &Column,
+    mut keyed_rows: impl Iterator<Item = (usize, u64)>,
+    groups: &mut Groups,
+) -> bool {
+    groups.clear();
+    keyed_rows.all(|(row, key)| {
         let (first, size) = groups.entry(key).or_insert((row, 0));
-        if column.at(*first) != column.at(row) {
-            return None;
-        }
         *size += 1;
-    }
+        *first == row || column.at(*first) == column.at(row)
+    })
+}
+
+/// The share of rows whose key another row has too. The commonest value is not counted, since rows
+/// agree on it by chance.
+fn confirmed_share(column: &Column, groups: &Groups) -> f64 {
     let ranks = column.ranks();
-    let commonest = (0..ranks.len()).max_by_key(|&level| ranks.counts[level])? as u32;
+    let commonest = (0..ranks.len())
+        .max_by_key(|&level| ranks.counts[level])
+        .unwrap_or(0) as u32;
     let sizes = groups
         .values()
         .filter(|(first, _)| ranks.codes[*first] != commonest);
     let (confirmed, all) = sizes.fold((0, 0), |(confirmed, all), &(_, size)| {
         (confirmed + if size > 1 { size } else { 0 }, all + size)
     });
-    Some(confirmed as f64 / all.max(1) as f64)
+    confirmed as f64 / all.max(1) as f64
 }
