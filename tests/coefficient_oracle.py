@@ -7,16 +7,12 @@ is a neighbour. Both are checked here before they are used.
 import numpy as np
 
 from mixcit import _core
+from mixcit._columns import convert
 
 
 def draws(x, variables=1, scale=True, k=1, seed=0):
     """The core's neighbours and shuffle for the columns `x`; strings are categorical."""
-    columns = [
-        _core.Column.categorical(np.unique(column, return_inverse=True)[1].astype(np.uint64))
-        if column.dtype.kind == "U"
-        else _core.Column.numeric(column.astype(float), False)
-        for column in x
-    ]
+    columns = [convert("x", column).core for column in x]
     neighbors, sources = _core.ac_draws(columns, variables, (scale, k, seed, 1))
     return np.array(neighbors), np.array([range(len(x[0])), *sources])
 
