@@ -44,9 +44,8 @@ def parser() -> argparse.ArgumentParser:
     discover.add_argument(
         "--depth",
         type=_count,
-        default=DEFAULT_DEPTH,
         metavar="N",
-        help=f"the most columns to condition on (default: {DEFAULT_DEPTH})",
+        help=f"the most columns to condition on (default: {DEFAULT_DEPTH}, or less if slow)",
     )
     for own in (select, discover):
         _columns(own, "--exclude", "columns to leave out")
