@@ -166,7 +166,8 @@ fn add_block<const A: usize, const B: usize>(
     sums: &mut [f64],
 ) {
     let (steps, stride) = (a.height / LANES, b.len());
-    let (mut left, mut right): ([&[[f64; LANES]]; A], [&[[f64; LANES]]; B]) = ([&[]; A], [&[]; B]);
+    let empty: &[[f64; LANES]] = &[];
+    let (mut left, mut right) = ([empty; A], [empty; B]);
     for (k, column) in left.iter_mut().enumerate() {
         *column = &a.column(i + k).as_chunks().0[..steps];
     }

@@ -72,12 +72,9 @@ impl Chain {
                 other => other,
             };
             let start = terms.len() - self.first_rung_size(all);
-            terms.extend(
-                terms[start..]
-                    .to_vec()
-                    .into_iter()
-                    .map(|term| term.map(unwarp)),
-            );
+            for at in start..terms.len() {
+                terms.push(terms[at].map(unwarp));
+            }
         }
     }
 
