@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixcit import _core
+from mixcit._ci_test import MAX_COLUMNS
 from mixcit._columns import Column
 from mixcit._containers import frame_names
-from mixcit._limits import MAX_ROWS, MAX_SIDE_COLUMNS, MAX_Z_COLUMNS
+from mixcit._limits import (
+    MAX_EDGES,
+    MAX_MATRIX_COLUMNS,
+    MAX_NEIGHBORS,
+    MAX_RESAMPLES,
+    MIN_PERMUTATIONS,
+)
 from mixcit._options import seed_of, thread_count, whole_number
 from mixcit._query import Categorical, NanPolicy, cores, identifier_error, resolve
 from mixcit._result import TestResult
 
 if TYPE_CHECKING:
     from mixcit._options import Seed
-
-MAX_NEIGHBORS = 100
-MAX_EDGES = MAX_ROWS  # rows times k
-MAX_MATRIX_COLUMNS = 5_000
-MIN_RESAMPLES = 19
-MAX_RESAMPLES = 1_000_000
-MAX_COLUMNS = {"x": MAX_SIDE_COLUMNS, "y": MAX_SIDE_COLUMNS, "z": MAX_Z_COLUMNS}
 
 Method: TypeAlias = Literal["auto", "permutation", "wald", "limit"]
 
@@ -45,13 +45,15 @@ class Settings(NamedTuple):
         k = whole_number("k", k, 1, MAX_NEIGHBORS)
         return cls(bool(scale), k, seed_of(rng), thread_count(workers))
 
+    def check_size(self, rows: int) -> None:
+        if self.k * rows > MAX_EDGES:
+            raise ValueError(f"k times the rows is {self.k * rows:,}; the limit is {MAX_EDGES:,}")
+
     def fitting(self, columns: Sequence[Column]) -> Settings:
         """These settings, once k is known to suit the number of rows."""
         rows = len(columns[0].values)
         if self.k >= rows:
             raise ValueError(f"k must be less than the number of rows, {rows}, not {self.k}")
-        if self.k * rows > MAX_EDGES:
-            raise ValueError(f"k times the rows is {self.k * rows:,}; the limit is {MAX_EDGES:,}")
         return self
 
 
@@ -122,6 +124,7 @@ def ac_coefficient(
         categorical=categorical,
         nan_policy=nan_policy,
         max_columns=MAX_COLUMNS,
+        check_size=settings.check_size,
     )
     settings = settings.fitting(ys)
     try:
@@ -174,13 +177,14 @@ def ac_test(
     settings = Settings.checked(scale, k, rng, workers)
     if not isinstance(method, str) or method not in get_args(Method):
         raise ValueError(f"method must be one of {list(get_args(Method))}, not {method!r}")
-    resamples = whole_number("n_resamples", n_resamples, MIN_RESAMPLES, MAX_RESAMPLES)
+    resamples = whole_number("n_resamples", n_resamples, MIN_PERMUTATIONS, MAX_RESAMPLES)
     xs, ys = resolve(
         {"x": x, "y": y},
         data=data,
         categorical=categorical,
         nan_policy=nan_policy,
         max_columns=MAX_COLUMNS,
+        check_size=settings.check_size,
     )
     settings = settings.fitting(ys)
     pvalue, coefficient, n, calibration, deviation, skewness = _core.ac_test(
@@ -253,6 +257,7 @@ def ac_matrix(
         categorical=categorical,
         nan_policy=nan_policy,
         max_columns={"table": MAX_MATRIX_COLUMNS},
+        check_size=settings.check_size,
     )
     settings = settings.fitting(columns)
     values = _core.ac_matrix(cores(columns), settings).reshape(len(columns), -1)

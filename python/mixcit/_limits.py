@@ -5,9 +5,17 @@ MAX_ROWS = 100_000_000
 MAX_SIDE_COLUMNS = 100
 MAX_Z_COLUMNS = 100
 MAX_WORKERS = 1024
+MAX_RESAMPLES = 1_000_000
 
 # Options of the published test. The bandwidth's lower limit is the reciprocal of its upper.
 MAX_K = 100_000
 MAX_ORDER = 20
-MAX_RESAMPLES = 1_000_000
 MAX_BANDWIDTH = 1_000
+
+# The coefficient, its test and selection.
+MAX_NEIGHBORS = 100
+MAX_EDGES = MAX_ROWS  # rows times k
+MIN_PERMUTATIONS = 19
+MAX_MATRIX_COLUMNS = 5_000
+MAX_CANDIDATES = 100_000
+MAX_SELECTED = MAX_SIDE_COLUMNS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,8 +36,12 @@ def resolve(
     nan_policy: NanPolicy = "raise",
     max_columns: Mapping[str, int],
     min_rows: int = MIN_ROWS,
+    check_size: Callable[[int], None] | None = None,
 ) -> list[list[Column]]:
-    """Complete columns of one length for each role, in order. Only "z" may be empty."""
+    """Complete columns of one length for each role, in order. Only "z" may be empty.
+
+    `check_size` is given the number of rows before any column is converted, and may refuse it.
+    """
     check_nan_policy(nan_policy)
     table = None if data is None else Table(data)
     found: list[_Found] = []
@@ -49,6 +53,8 @@ def resolve(
     rows = check_aligned(zip(labels, (column.raw for column in found), strict=True))
     _refuse_shared(found)
     check_rows(labels[0], rows, rows, min_rows)
+    if check_size:
+        check_size(rows)
     overrides = _overrides(categorical, found, table)
     columns: dict[str, list[Column]] = {role: [] for role in roles}
     for (role, name, values), label, override in zip(found, labels, overrides, strict=True):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mixcit import _core
 from mixcit._coefficient import Settings, aligned, labels
-from mixcit._limits import MAX_SIDE_COLUMNS
+from mixcit._limits import MAX_CANDIDATES, MAX_SELECTED, MAX_SIDE_COLUMNS
 from mixcit._options import whole_number
 from mixcit._progress import progress_bar
 from mixcit._query import Categorical, NanPolicy, cores, resolve
@@ -17,8 +17,6 @@ from mixcit._query import Categorical, NanPolicy, cores, resolve
 if TYPE_CHECKING:
     from mixcit._options import Seed
 
-MAX_CANDIDATES = 100_000
-MAX_SELECTED = MAX_SIDE_COLUMNS
 # Candidates go to the core in batches of about this many rows a thread, to move the progress bar.
 BATCH_ROWS = 1_000_000
 
@@ -110,6 +108,7 @@ def select_features(
         categorical=categorical,
         nan_policy=nan_policy,
         max_columns={"X": MAX_CANDIDATES, "y": MAX_SIDE_COLUMNS},
+        check_size=settings.check_size,
     )
     settings = settings.fitting(ys)
     selector = _core.Selector(cores(features), cores(ys), settings)
