@@ -17,6 +17,8 @@ const MAX_LEVEL_FEATURES: usize = 7;
 const MAX_CROSSED: usize = 5;
 /// With residuals this heavy-tailed, outliers rule a least-squares fit.
 const WILD_KURTOSIS: f64 = 50.0;
+/// Past this many times the spread of its bulk, a fit of the raw values loses the bulk to rounding.
+const MAX_RAW_RANGE: f64 = 1e11;
 
 pub struct Piece {
     /// Its residuals are the features.
@@ -163,8 +165,14 @@ fn best_scale(column: &Column, design: &Design) -> Vec<f64> {
         design.neighborhoods.arrange(column.values()),
         Warp::new(column.values()),
     );
-    if !warp.bends || design.is_exact() {
-        return warp.straight().apply(values);
+    if design.is_exact() {
+        // Cells need no mean, and subtracting an outlier's share of one would round the rest away.
+        return warp.straight().map(values);
+    }
+    let (low, high) = column.range();
+    let ends = warp.straight().map(vec![low, high]);
+    if !warp.bends || ends[1] - ends[0] > MAX_RAW_RANGE {
+        return warp.apply(values);
     }
     let scales = [warp.straight().apply(values.clone()), warp.apply(values)];
     let residuals = design.base_residuals(scales.to_vec());

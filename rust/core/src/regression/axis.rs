@@ -77,9 +77,15 @@ impl Warp {
         }
     }
 
-    /// Warps `values`, and gives them mean 0 and variance 1.
-    pub fn apply(self, mut values: Vec<f64>) -> Vec<f64> {
+    /// Warps `values`. Their bulk then has a spread near 1, however far the outliers lie.
+    pub fn map(self, mut values: Vec<f64>) -> Vec<f64> {
         warp(self, &mut values);
+        values
+    }
+
+    /// Warps `values`, and gives them mean 0 and variance 1.
+    pub fn apply(self, values: Vec<f64>) -> Vec<f64> {
+        let mut values = self.map(values);
         standardise(&mut values);
         values
     }
