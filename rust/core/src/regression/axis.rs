@@ -40,16 +40,21 @@ impl Warp {
         let spread = (quantile(0.76) - quantile(0.24)).max(f64::MIN_POSITIVE);
         let (left, right) = (middle - quantile(0.03), quantile(0.97) - middle);
         let bends = (high - middle).max(middle - low) > LIGHT_TAIL * spread;
+        // The floor comes from the same end, since a skewed column may span many powers of ten.
+        let from_end = |end: f64, [near, far]: [f64; 2]| {
+            let distance = |share| (quantile(share) - end).abs();
+            (end, distance(near).max(1e-3 * distance(far)))
+        };
         let (centre, scale) = if bends && right > 2.9 * left && middle - low < 2.1 * left {
-            (low, quantile(0.1) - low)
+            from_end(low, [0.1, 0.24])
         } else if bends && left > 2.9 * right && high - middle < 2.1 * right {
-            (high, high - quantile(0.9))
+            from_end(high, [0.9, 0.76])
         } else {
             (middle, spread)
         };
         Self {
             centre,
-            scale: scale.max(1e-3 * spread).recip().min(f64::MAX),
+            scale: scale.max(1e-30 * spread).recip().min(f64::MAX),
             bends,
         }
     }
