@@ -7,9 +7,7 @@ import mixcit
 from benches.scenarios import PROCESSES, labels, sample
 from benches.size_power import pvalues
 
-# docs/adaptive.md says why these are liberal at this size.
-TOO_ROUGH = {"maximum", "checkerboard", "disc"}
-NAMES = sorted(set(PROCESSES) - TOO_ROUGH)
+NAMES = sorted(PROCESSES)
 
 
 def test_size_holds_on_each_process_and_over_all():

@@ -29,6 +29,8 @@ const WEIGHTS: [f64; 4] = [0.6, 0.17, 0.14, 0.09];
 const EXPOSURE: [f64; 4] = [1.0, 0.03, 0.1, 0.3];
 /// That allowance is a rough guess, and levels off here so that it cannot cost all the power.
 const MAX_DOUBT: f64 = 2.0;
+/// It is raised by this much for each side whose fit was intricate, as such fits never quite finish.
+const INTRICATE_DOUBT: f64 = 0.55;
 const SMALLEST_PVALUE: f64 = 1e-300;
 
 pub struct Outcome {
@@ -168,7 +170,8 @@ fn doubt(x: &Side, y: &Side) -> f64 {
             doubt = doubt.max((shared * shared - energy) / rows);
         }
     }
-    doubt * MAX_DOUBT / (doubt + MAX_DOUBT)
+    let intricate = f64::from(u8::from(x.intricate) + u8::from(y.intricate));
+    doubt * MAX_DOUBT / (doubt + MAX_DOUBT) + INTRICATE_DOUBT * intricate
 }
 
 fn summarise(parts: Parts) -> Outcome {

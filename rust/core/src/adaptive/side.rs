@@ -27,6 +27,8 @@ pub struct Side {
     pub kept: Vec<f32>,
     /// The barely detectable part of the fits of the first leading features, on their scale.
     pub faint: Columns,
+    /// Whether z acts through several columns at once in a way that a few terms do not describe.
+    pub intricate: bool,
 }
 
 impl Side {
@@ -49,8 +51,9 @@ impl Side {
                 .unwrap_or_else(|| levels(columns, near)),
             index: pieces.iter_mut().find_map(|piece| piece.index.take()),
             faint: Vec::new(),
+            intricate: near.dimensions() > 1 && pieces.iter().any(|piece| piece.fit.intricate),
         };
-        let [wider, runs] = centring_runs(near, pieces.iter().any(|piece| piece.fit.intricate));
+        let [wider, runs] = centring_runs(near, side.intricate);
         for run in runs.iter() {
             let share = 1.0 - (run.len() as f32).recip();
             side.kept[run].iter_mut().for_each(|kept| *kept *= share);
@@ -122,7 +125,7 @@ fn levels(columns: &[SharedColumn], near: &Neighborhoods) -> Labels {
 /// The runs within which to centre, last, and the next wider ones. Centring removes whatever bias
 /// near rows share, at the cost of one row a run, so runs are small only where that pays.
 fn centring_runs(near: &Neighborhoods, intricate: bool) -> [&Runs; 2] {
-    match (intricate && near.dimensions() > 1, near.blocks_are_near) {
+    match (intricate, near.blocks_are_near) {
         (true, true) => [&near.blocks, &near.huddles],
         (false, false) => [&near.leaves, &near.leaves],
         _ => [&near.leaves, &near.blocks],

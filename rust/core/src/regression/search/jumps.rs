@@ -121,7 +121,7 @@ impl Search<'_> {
             let widening = if v < self.design.variables.len() {
                 1.0
             } else {
-                3.0
+                5.0
             };
             let margin = (widening * MARGIN / (self.rows() as f64).sqrt()) as f32;
             let rows = all[v].axis().positions.iter().zip(0..);

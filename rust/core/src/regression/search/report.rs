@@ -15,6 +15,9 @@ const PRODUCT_TAIL: f64 = 1.2;
 const SHARED_TERMS: f64 = 0.6;
 /// A fit is intricate with more product terms than this, times the root of the number of rows.
 const INTRICATE_PRODUCTS: f64 = 0.8;
+/// So is one that needs both an index and a product for each of at least this many columns: a sign of
+/// interactions of higher order, among rows too far apart for centring to remove them.
+const TANGLED_COLUMNS: usize = 4;
 
 pub struct Fit {
     pub residuals: Columns,
@@ -67,10 +70,16 @@ impl Search<'_> {
             .iter()
             .filter(|term| is_product(term))
             .count();
+        let columns = self.design.variables.len();
+        let curves_index =
+            |term: &Term| matches!(term[0], Factor::Power(v, 2..) if v as usize >= columns);
+        let tangled = (TANGLED_COLUMNS..=products).contains(&columns)
+            && self.model.terms.iter().any(curves_index);
         Fit {
             kept: self.kept(),
             faint,
             intricate: self.local.is_some()
+                || tangled
                 || products as f64 > INTRICATE_PRODUCTS * (self.rows() as f64).sqrt(),
             unsure: self.rows_near_jumps(),
             residuals: self.residuals,
