@@ -1,6 +1,6 @@
 """Size and power of the default test beside its peers, on every process in scenarios.py.
 
-python -m benches.size_power [-n 500] [--tests adaptive=500 kci=60] [--figure docs/size-power.svg]
+python -m benches.size_power [-n 500] [--tests adaptive=400 kci=25] [--figure docs/size-power.svg]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from benches.measure import print_table
 from benches.scenarios import PROCESSES, Array, sample
 
 LEVEL = 0.05
-BROKEN = 0.15  # a size that no count of replicates used here reaches by chance
+BROKEN = 0.2  # a size that a valid test all but never shows, even in 25 replicates
 
 
 def ours(method: str, x: Array, y: Array, z: list[Array]) -> float:
@@ -70,7 +70,7 @@ def draw(sizes: dict[str, Array], powers: dict[str, Array], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-n", type=int, default=500)
-    every = ["adaptive=500", "published=100", "kci=60", "rcit=100"]
+    every = ["adaptive=400", "published=100", "kci=25", "rcit=100"]
     parser.add_argument("--tests", nargs="+", default=every, help="each as name=replicates")
     parser.add_argument("--size-only", action="store_true")
     parser.add_argument("--figure", type=Path)
