@@ -2,9 +2,9 @@
 
 use super::{LEADING_TARGETS, Search};
 use crate::linalg::add_scaled;
-use crate::regression::Columns;
 use crate::regression::local::LocalFit;
 use crate::regression::terms::{Factor, Term};
+use crate::regression::{Columns, groups};
 
 /// A term is faint if it explains less than this, in units of the noise.
 const FAINT: f64 = 12.0;
@@ -54,6 +54,12 @@ impl Search<'_> {
         let noise = self.noise().into_iter().take(LEADING_TARGETS).enumerate();
         let mut faint =
             Vec::from_iter(noise.map(|(target, noise)| self.faint_terms(target, noise)));
+        // Whatever of the terms the partitions can describe, they have fitted in full.
+        for &grouping in &self.absorbed {
+            faint.iter_mut().for_each(|faint| {
+                groups::subtract_means(&self.design.groupings[grouping].strata, faint)
+            });
+        }
         if let Some(local) = &self.local {
             for (faint, finest) in faint.iter_mut().zip(finest) {
                 local.subtract_from(faint);
