@@ -50,7 +50,9 @@ class Column:
 
 def build(columns: Sequence[Column], workers: int) -> list[_core.Column]:
     """Each column's `core`, made in parallel."""
-    built = _core.columns([(column.values, column.continuous) for column in columns], workers)
+    # Unpickling can leave an array misaligned.
+    sources = [(_plain(c.values, c.values.dtype.type), c.continuous) for c in columns]
+    built = _core.columns(sources, workers)
     for column, core in zip(columns, built, strict=True):
         column._built = core
     return built
