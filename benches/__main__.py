@@ -1,8 +1,8 @@
-"""Runs every timing benchmark: `python -m benches`. It takes about a quarter of an hour."""
+"""Runs every timing benchmark: `python -m benches`. It takes about half an hour."""
 
 import subprocess
 import sys
 
-for name in ("speed", "published_speed", "coefficient_speed"):
+for name in ("speed", "published_speed", "coefficient_speed", "scaling"):
     print(f"\n# {name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benches.{name}"], check=True)

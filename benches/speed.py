@@ -104,7 +104,7 @@ def against(ours: float, peer: float, target: float = 2) -> str:
     return f"{duration(ours)}, {ratio if peer >= target * ours else f'**{ratio}**'}"
 
 
-def grid(rows: list[int]) -> None:
+def grid(rows: list[int], kinds: list[str]) -> None:
     ratios: list[float] = []
     beside_chisq: dict[tuple[str, int], list[str]] = {}
 
@@ -123,7 +123,7 @@ def grid(rows: list[int]) -> None:
 
     header = ["columns", "z", *(f"n = {n:,}" for n in rows)]
     print_table(
-        header, ([kind, d, *(cell(kind, d, n) for n in rows)] for kind in KINDS for d in Z_COLUMNS)
+        header, ([kind, d, *(cell(kind, d, n) for n in rows)] for kind in kinds for d in Z_COLUMNS)
     )
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, worst {min(ratios):.1f}x.")
     print("\nBeside chisq:\n")
@@ -280,12 +280,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["curve", "grid", "interfaces", "threads"])
     parser.add_argument("--max-rows", type=float, default=ROWS[-1])
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--figure", type=Path)
     arguments = parser.parse_args()
     rows = [n for n in ROWS if n <= arguments.max_rows]
     parts: dict[str, Call] = {
         "curve": partial(curve, rows, arguments.figure),
-        "grid": partial(grid, rows),
+        "grid": partial(grid, rows, arguments.kinds),
         "interfaces": partial(interfaces, rows),
         "threads": threads,
     }
