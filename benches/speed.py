@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -200,19 +201,20 @@ def interfaces(rows: list[int]) -> None:
 
 
 def threads() -> None:
-    def row(kind: str, d: int) -> list[object]:
-        table = Table(kind, 100_000, d)
-        one, two = (seconds(table.ours(workers=workers)) for workers in (1, 2))
-        return [kind, d, duration(one), duration(two), f"{one / two:.2f}"]
+    """The ceiling is what this machine gains by running two wholly separate calls side by side."""
 
-    cases = [
-        ("continuous", 0),
-        ("continuous", 2),
-        ("continuous", 10),
-        ("mixed", 3),
-        ("categorical", 3),
-    ]
-    print_table(["columns", "z", "1 thread", "2 threads", "ratio"], (row(*case) for case in cases))
+    def row(method: str, kind: str, d: int) -> list[object]:
+        table = Table(kind, 100_000, d)
+        single, double = (table.ours(method=method, workers=workers) for workers in (1, 2))
+        with ThreadPoolExecutor(2) as pool:
+            pair = seconds(lambda: wait([pool.submit(single), pool.submit(single)]), 1.5)
+        one, two = seconds(single, 1.5), seconds(double, 1.5)
+        ratios = (f"{ratio:.2f}" for ratio in (one / two, 2 * one / pair))
+        return [method, kind, d, duration(one), duration(two), *ratios]
+
+    cases = [("continuous", 0), ("continuous", 2), ("continuous", 10), ("categorical", 3)]
+    rows = [*(row("adaptive", *case) for case in cases), row("published", "continuous", 2)]
+    print_table(["method", "columns", "z", "1 thread", "2 threads", "ratio", "ceiling"], rows)
 
 
 def fresh_peak_mib(name: str, n: int) -> float:

@@ -73,7 +73,12 @@ fn pool(_gil: Python<'_>, workers: usize) -> PyResult<Arc<ThreadPool>> {
         std::mem::forget(std::mem::take(pools));
         *owner = std::process::id();
     }
-    if let Some(pool) = pools.iter().find(|p| p.current_num_threads() == workers) {
+    // Callers that each ask for one thread want to run side by side, not to queue for the same one.
+    let is_free = |pool: &Arc<ThreadPool>| workers > 1 || Arc::strong_count(pool) == 1;
+    if let Some(pool) = pools
+        .iter()
+        .find(|p| p.current_num_threads() == workers && is_free(p))
+    {
         return Ok(pool.clone());
     }
     let builder = ThreadPoolBuilder::new()
