@@ -27,6 +27,10 @@ def test_bias_does_not_surface_at_large_n(name):
     assert pvalues("adaptive", name, 20_000, 4, False).min() > 1e-3
 
 
+def test_jumps_in_one_column_are_fitted_however_near_its_rows_are():
+    assert np.mean(pvalues("adaptive", "staircase", 5000, 80, False) <= 0.05) <= 0.125
+
+
 @pytest.mark.parametrize("n", [20, 100])
 @pytest.mark.parametrize(
     "draw",

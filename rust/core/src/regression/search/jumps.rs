@@ -24,7 +24,12 @@ pub(super) struct Jump {
 impl Search<'_> {
     fn jump_evidence(&self) -> f64 {
         let more_places = (self.variables.given.len() * self.rows().min(10_000) / 1000).max(1);
-        (EVIDENCE + 2.0 * (more_places as f64).ln()).max(self.design.negligible())
+        // Centring cannot remove a jump inside a block, however narrow the blocks are.
+        let negligible = self
+            .design
+            .negligible()
+            .min(0.4 * (self.rows() as f64).sqrt());
+        (EVIDENCE + 2.0 * (more_places as f64).ln()).max(negligible)
     }
 
     /// The distinct places where the residuals seem to jump, the clearest first.
