@@ -21,6 +21,7 @@ def term_values(factors, training, rows):
             first = sum(
                 (-1) ** k * angle ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(5)
             )
+            first = first.astype(np.float32).astype(float)  # as the axes store it
             frequency = int(re.fullmatch(r"Cosine\((\d+)\)", function)[1])
             values *= np.polynomial.Chebyshev.basis(frequency)(first)
     return values

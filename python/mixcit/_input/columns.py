@@ -83,25 +83,30 @@ def convert(
 def _keys(cells: Cells) -> tuple[NDArray[np.uint64], NDArray[np.bool_] | None]:
     if cells.values.dtype.kind != "f":
         return _plain(cells.values, np.uint64), _gaps(cells.missing)
-    with np.errstate(invalid="ignore"):
-        values = cells.values.astype(np.float64) + 0.0  # makes -0.0 equal to 0.0
-    return values.view(np.uint64), _gaps(cells.missing, np.isnan(values))
+    values = _floats(cells.values)
+    is_nan = None if _core.all_finite(values) else np.isnan(values)
+    values = values if is_nan is None else np.where(is_nan, 0.0, values)
+    return (values + 0.0).view(np.uint64), _gaps(cells.missing, is_nan)  # makes -0.0 equal to 0.0
 
 
 def _numbers(cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
     values, missing = cells.values, _gaps(cells.missing)
     if values.dtype.kind != "f":
         return _exact_floats(values, missing), missing
-    if values.itemsize > 8:
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float64)
-    values = _plain(values, np.float64)
-    if not np.isfinite(values).all():
+    values = _floats(values)
+    if not _core.all_finite(values):
         missing = _gaps(missing, np.isnan(values))
         infinite = np.count_nonzero(np.isinf(values if missing is None else values[~missing]))
         if infinite:
             raise ValueError(f"has {count(int(infinite), 'infinite value')}")
     return values, missing
+
+
+def _floats(values: NDArray[Any]) -> NDArray[np.float64]:
+    if values.dtype != np.float64:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = values.astype(np.float64)
+    return _plain(values, np.float64)
 
 
 def _plain(values: NDArray[Any], dtype: type) -> NDArray[Any]:

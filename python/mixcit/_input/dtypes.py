@@ -33,7 +33,7 @@ class UnsupportedType(TypeError):
 
 
 def read(raw: Any) -> Cells:
-    reader = _READERS.get(library_of(raw))
+    reader = _numpy if type(raw) is np.ndarray else _READERS.get(library_of(raw))
     return reader(raw) if reader else _numpy(as_array(raw, "the column"))
 
 

@@ -201,7 +201,10 @@ def _overrides(
     """A column answers to its name, to its role and, in the only wide role, to its position."""
     if categorical is None:
         return [None] * len(found)
-    names = [column.name for column in found] + (table.names.all if table else [])
+    names = [column.name for column in found]
+    if table and all(name in table.names for name in names):
+        return list(map(table.names.overrides(categorical).get, names))
+    names += table.names.all if table else []
     aliases: list[list[Hashable]] = [[column.name] for column in found]
     roles = [column.role for column in found]
     wide = {role for role in set(roles) if roles.count(role) > 1}

@@ -121,7 +121,7 @@ fn adaptive_test_many(
         workers,
         questions.iter().map(|(roles, _)| cost(roles)).sum(),
         || {
-            Ok(parallel::each(&questions, |(roles, sampling)| {
+            Ok(parallel::jobs(&questions, |(roles, sampling)| {
                 answer(roles, sampling, &cache.0)
             }))
         },

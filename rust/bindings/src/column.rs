@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use mixcit_core::numeric::parallel;
+use mixcit_core::numeric::{linalg, parallel};
 use mixcit_core::table::{self, Kind, SharedColumn};
-use numpy::{PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::runtime;
@@ -19,40 +19,37 @@ pub fn shared(columns: &Columns<'_>) -> Vec<SharedColumn> {
     columns.iter().map(|column| column.0.clone()).collect()
 }
 
-/// Numbers, or the keys of categories. Python makes both contiguous.
-#[derive(FromPyObject)]
-enum Cells<'py> {
-    Numbers(PyReadonlyArray1<'py, f64>),
-    Keys(PyReadonlyArray1<'py, u64>),
+/// Quicker than numpy at any size, since it makes no mask. The array must be contiguous.
+#[pyfunction]
+fn all_finite(values: PyReadonlyArray1<'_, f64>) -> PyResult<bool> {
+    Ok(linalg::sum(values.as_slice()?, |value| value * 0.0) == 0.0)
 }
 
-/// Builds several columns at once. Each comes with whether few distinct numbers stay continuous.
+/// Builds several columns at once, from contiguous numbers or keys of categories. Each comes with
+/// whether few distinct numbers stay continuous.
 #[pyfunction]
 fn columns(
     py: Python<'_>,
-    sources: Vec<(Cells<'_>, bool)>,
+    sources: Vec<(Bound<'_, PyAny>, bool)>,
     workers: usize,
 ) -> PyResult<Vec<Column>> {
     let mut builders: Vec<Box<dyn FnOnce() -> table::Column + Send>> = Vec::new();
     let mut cost = 0;
     // The copies are made under the GIL: once it is released, another thread may change the arrays.
     for (cells, continuous) in &sources {
-        match cells {
-            Cells::Numbers(values) => {
-                let build = if *continuous {
-                    table::Column::continuous
-                } else {
-                    table::Column::numeric
-                };
-                let values = runtime::guard(|| Ok(values.to_vec()?))?;
-                cost += values.len();
-                builders.push(Box::new(move || build(values)));
-            }
-            Cells::Keys(keys) => {
-                let keys = runtime::guard(|| Ok(keys.to_vec()?))?;
-                cost += 3 * keys.len();
-                builders.push(Box::new(move || table::Column::categorical(&keys)));
-            }
+        if let Ok(values) = cells.cast::<PyArray1<f64>>() {
+            let build = if *continuous {
+                table::Column::continuous
+            } else {
+                table::Column::numeric
+            };
+            let values = runtime::guard(|| Ok(values.to_vec()?))?;
+            cost += values.len();
+            builders.push(Box::new(move || build(values)));
+        } else {
+            let keys = runtime::guard(|| Ok(cells.cast::<PyArray1<u64>>()?.to_vec()?))?;
+            cost += 3 * keys.len();
+            builders.push(Box::new(move || table::Column::categorical(&keys)));
         }
     }
     runtime::run(py, workers, cost, || {
@@ -84,5 +81,6 @@ impl Column {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Column>()?;
+    module.add_function(wrap_pyfunction!(all_finite, module)?)?;
     module.add_function(wrap_pyfunction!(columns, module)?)
 }

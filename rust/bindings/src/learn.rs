@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mixcit_core::learn::{Design, Learner, targets};
+use mixcit_core::learn::{Design, Learner};
 use pyo3::prelude::*;
 
 use crate::column::{Columns, shared};
@@ -34,8 +34,7 @@ fn learner_fit(
     runtime::run(py, 1, 0, || {
         let design = Design::new(&z, target.len(), &sampling);
         let mut learner = Learner::new(&design);
-        let fit = learner.fit(targets(&[&target]));
-        let first = |rows: &[[f64; 4]]| rows.iter().map(|row| row[0]).collect();
+        let fit = learner.fit(vec![target]);
         let named = |(column, function)| (column, format!("{function:?}"));
         Ok(Fit {
             terms: fit
@@ -44,11 +43,11 @@ fn learner_fit(
                 .map(|term| term.map(named).collect())
                 .collect(),
             penalties: learner.penalties(),
-            residuals: first(&fit.residuals),
+            residuals: fit.residuals[0].clone(),
             leverages: learner.leverages(),
-            predictions: first(&fit.model.predict(&others)),
+            predictions: fit.model.predict(&others).swap_remove(0),
             degrees_of_freedom: fit.degrees_of_freedom,
-            log_likelihood: fit.log_likelihood[0],
+            log_likelihood: learner.log_likelihood(&fit, 0),
         })
     })
 }

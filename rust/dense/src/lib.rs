@@ -21,17 +21,21 @@ pub fn add_product(sum: MatMut<f64>, factor: f64, left: MatRef<f64>, right: MatR
 }
 
 /// Adds `factor * columns' * columns` to the lower triangle of `sum`.
-#[inline(never)]
 pub fn add_gram(sum: MatMut<f64>, factor: f64, columns: MatRef<f64>) {
+    add_lower_product(sum, factor, columns.transpose(), columns);
+}
+
+/// The same as [`add_product`], for the lower triangle of `sum` alone.
+#[inline(never)]
+pub fn add_lower_product(sum: MatMut<f64>, factor: f64, left: MatRef<f64>, right: MatRef<f64>) {
     use BlockStructure::{Rectangular, TriangularLower};
-    let left = columns.transpose();
     triangular::matmul(
         sum,
         TriangularLower,
         Accum::Add,
         left,
         Rectangular,
-        columns,
+        right,
         Rectangular,
         factor,
         Par::Seq,

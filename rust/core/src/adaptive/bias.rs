@@ -5,11 +5,10 @@
 //! the bias and those products an observation. The posterior mean is taken off the statistic, and the
 //! posterior variance is added to its own.
 
+use super::neighbours::Neighbours;
 use super::side::Side;
-use crate::learn::{Axis, Design, Function, each_target};
-use crate::numeric::linalg::{add_scaled, dot};
-use crate::numeric::neighbors::{LEAF_SIZE, Search, Tree, map_leaves};
-use crate::table::Strata;
+use crate::learn::Design;
+use crate::numeric::linalg::dot;
 use crate::tuning;
 
 /// In more dimensions than this, no rows are near.
@@ -93,7 +92,7 @@ impl Bias {
     }
 
     fn observe(&mut self, [x, y]: [&Side; 2], near: &Neighbours, dimensions: f64, freedom: f64) {
-        let rows = near.sites.codes.len() as f64;
+        let rows = x.features[0].len() as f64;
         let [near_x, near_y] = [x, y].map(|side| {
             Vec::from_iter(
                 side.features
@@ -136,167 +135,10 @@ impl Bias {
 
 /// The greatest cosine between a target of one and a target of the other: fits whose details agree are
 /// likely to miss the same things.
-fn cosine(x: &[[f32; 4]], y: &[[f32; 4]]) -> f64 {
-    let (mut products, mut squares) = ([[0.0; 4]; 4], [[f64::MIN_POSITIVE.sqrt(); 4]; 2]);
-    for (x, y) in x.iter().zip(y) {
-        let [x, y] = [x, y].map(|row| each_target(|at| f64::from(row[at])));
-        for a in 0..4 {
-            products[a] = each_target(|b| products[a][b] + x[a] * y[b]);
-            (squares[0][a], squares[1][a]) =
-                (squares[0][a] + x[a] * x[a], squares[1][a] + y[a] * y[a]);
-        }
-    }
-    (0..16)
-        .map(|at| products[at / 4][at % 4].abs() / (squares[0][at / 4] * squares[1][at % 4]).sqrt())
+fn cosine(x: &[Vec<f64>], y: &[Vec<f64>]) -> f64 {
+    let length = |detail: &Vec<f64>| dot(detail, detail).sqrt() + 1e-150;
+    let pairs = x.iter().flat_map(|x| y.iter().map(move |y| (x, y)));
+    pairs
+        .map(|(x, y)| dot(x, y).abs() / (length(x) * length(y)))
         .fold(0.0, f64::max)
-}
-
-/// Each row's few nearest rows, with weights that fall to 0, so that ties and small moves do not matter.
-struct Neighbours {
-    /// Rows that are equal in the columns.
-    sites: Strata,
-    weights: Vec<Weights>,
-    /// The variance of a sum of products with neighbours' means, over that with the rows themselves.
-    noise: f64,
-}
-
-/// A site, the weight of each other row of its own, and that of each row of some other sites.
-type Weights = (u32, f64, Vec<(u32, f64)>);
-
-impl Neighbours {
-    fn new(axes: &[&Axis], rows: usize) -> Self {
-        let sites = Strata::of(axes.iter().map(|axis| &*axis.column), rows);
-        let at_sites = |values: &dyn Fn(usize) -> f64| {
-            let mut found = vec![0.0; sites.len()];
-            sites
-                .codes
-                .iter()
-                .enumerate()
-                .for_each(|(row, &site)| found[site as usize] = values(row));
-            found
-        };
-        let coordinates =
-            Vec::from_iter(axes.iter().filter(|axis| axis.scale.is_some()).map(|axis| {
-                let mut values = vec![0.0; rows];
-                axis.evaluate(
-                    if axis.bends() {
-                        Function::Even
-                    } else {
-                        Function::Raw
-                    },
-                    0..rows,
-                    &mut values,
-                );
-                at_sites(&|row| values[row])
-            }));
-        let cells = Strata::of(
-            axes.iter()
-                .filter(|axis| axis.scale.is_none())
-                .map(|axis| &*axis.column),
-            rows,
-        );
-        let mut groups = vec![Vec::new(); cells.len()];
-        at_sites(&|row| f64::from(cells.codes[row]))
-            .iter()
-            .zip(0..)
-            .for_each(|(&cell, site)| groups[cell as usize].push(site));
-        let tree = Tree::grouped(
-            &Vec::from_iter(coordinates.iter().map(Vec::as_slice)),
-            groups.iter().map(Vec::as_slice),
-            LEAF_SIZE,
-        );
-        let weights = map_leaves(&tree, |leaves| {
-            let (mut search, mut found) = (Search::new(&tree, 10), Vec::new());
-            for &leaf in leaves {
-                for (own, nearest) in tree.nodes()[leaf].positions().zip(search.around(leaf)) {
-                    let square = |other: u32| {
-                        tree.columns()
-                            .iter()
-                            .map(|axis| (axis[own] - axis[other as usize]).powi(2))
-                            .sum::<f64>()
-                    };
-                    let others = nearest
-                        .positions()
-                        .iter()
-                        .map(|&other| (tree.rows()[other as usize], square(other)));
-                    found.push(weigh(tree.rows()[own], others.collect(), &sites.counts));
-                }
-            }
-            found
-        });
-        let size = |site: u32| f64::from(sites.counts[site as usize]);
-        let squares = weights.iter().map(|(site, own, others)| {
-            size(*site)
-                * ((size(*site) - 1.0) * own * own
-                    + others
-                        .iter()
-                        .map(|&(other, weight)| size(other) * weight * weight)
-                        .sum::<f64>())
-        });
-        // Most neighbours are mutual, and the others count half.
-        let noise = 0.85 * squares.sum::<f64>() / rows as f64 + 1e-6;
-        Self {
-            sites,
-            weights,
-            noise,
-        }
-    }
-
-    /// Each row's weighted mean of its neighbours' values.
-    fn means(&self, values: &[f64]) -> Vec<f64> {
-        let mut sums = vec![0.0; self.sites.len()];
-        self.sites
-            .codes
-            .iter()
-            .zip(values)
-            .for_each(|(&site, value)| sums[site as usize] += value);
-        let mut totals = vec![[0.0; 2]; sums.len()];
-        for (site, own, others) in &self.weights {
-            let apart: f64 = others
-                .iter()
-                .map(|&(other, weight)| weight * sums[other as usize])
-                .sum();
-            totals[*site as usize] = [apart + own * sums[*site as usize], *own];
-        }
-        let mut means = Vec::from_iter(
-            self.sites
-                .codes
-                .iter()
-                .map(|&site| totals[site as usize][0]),
-        );
-        let own = Vec::from_iter(
-            self.sites
-                .codes
-                .iter()
-                .zip(values)
-                .map(|(&site, value)| totals[site as usize][1] * value),
-        );
-        add_scaled(&mut means, -1.0, &own);
-        means
-    }
-}
-
-/// Epanechnikov's weights, from the squared distances to other sites. They reach twice the mean square
-/// of the nearest few rows.
-fn weigh(site: u32, mut others: Vec<(u32, f64)>, sizes: &[u32]) -> Weights {
-    others.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let (own, nearest) = (f64::from(sizes[site as usize] - 1), tuning::NEIGHBOURS);
-    let (mut wanted, mut total) = ((nearest - own).max(0.0), 0.0);
-    for &(other, square) in &others {
-        let taken = wanted.min(f64::from(sizes[other as usize]));
-        (wanted, total) = (wanted - taken, total + taken * square);
-    }
-    let reach = (2.0 * total / nearest).min(others.last().map_or(0.0, |last| last.1));
-    others.retain(|other| other.1 < reach * (1.0 - 1e-9));
-    others
-        .iter_mut()
-        .for_each(|other| other.1 = 1.0 - other.1 / reach);
-    let sum = (own
-        + others
-            .iter()
-            .map(|&(other, weight)| f64::from(sizes[other as usize]) * weight)
-            .sum::<f64>())
-    .max(0.1);
-    others.iter_mut().for_each(|other| other.1 /= sum);
-    (site, if own > 0.0 { sum.recip() } else { 0.0 }, others)
 }

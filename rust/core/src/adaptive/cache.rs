@@ -1,10 +1,11 @@
 //! Keeps the work for conditioning sets and sides between tests, within a memory bound.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use rustc_hash::FxHashMap;
 
+use crate::numeric::parallel;
 use crate::table::SharedColumn;
 
 /// About what an entry costs beyond its value's own vectors.
@@ -19,11 +20,15 @@ pub struct Cache {
 #[derive(Default)]
 struct State {
     entries: FxHashMap<Key, Entry>,
+    /// The values that are being computed, each with the process that is at it.
+    pending: FxHashMap<Key, (u32, Weak<OnceLock<Value>>)>,
     bytes: usize,
     clock: u64,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+type Value = Arc<dyn Any + Send + Sync>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     kind: std::any::TypeId,
     rows: usize,
@@ -32,7 +37,7 @@ struct Key {
 }
 
 struct Entry {
-    value: Arc<dyn Any + Send + Sync>,
+    value: Value,
     bytes: usize,
     used: u64,
 }
@@ -67,28 +72,18 @@ impl Cache {
             sampling,
             columns,
         };
-        if let Some(value) = self
+        let slot = self
             .lock()
-            .and_then(|mut state| state.touch(&key)?.downcast().ok())
-        {
-            return value;
-        }
-        let (value, bytes) = compute();
-        let (value, bytes) = (Arc::new(value), bytes + ENTRY_BYTES);
-        if let Some(mut state) = self.lock().filter(|_| bytes <= self.max_bytes) {
-            state.make_room(self.max_bytes - bytes);
-            let entry = Entry {
-                value: value.clone(),
-                bytes,
-                used: state.clock,
-            };
-            state.bytes += bytes;
-            state.bytes -= state
-                .entries
-                .insert(key, entry)
-                .map_or(0, |replaced| replaced.bytes);
-        }
-        value
+            .map_or_else(Arc::default, |mut state| state.slot(&key));
+        let value = slot.get_or_init(|| {
+            let (value, bytes) = compute();
+            let value: Value = Arc::new(value);
+            if let Some(mut state) = self.lock() {
+                state.keep(key, value.clone(), bytes + ENTRY_BYTES, self.max_bytes);
+            }
+            value
+        });
+        value.clone().downcast().expect("the key holds the type")
     }
 
     /// Gives up rather than waits: a forked child may inherit the lock from a thread it lacks.
@@ -103,11 +98,43 @@ impl Cache {
 }
 
 impl State {
-    fn touch(&mut self, key: &Key) -> Option<Arc<dyn Any + Send + Sync>> {
+    /// Holds the value if it is known. Threads that keep to one job share the slot, and so wait for the
+    /// first of them. Any other might take up, while it computes, the very job that waits for it.
+    fn slot(&mut self, key: &Key) -> Arc<OnceLock<Value>> {
         self.clock += 1;
-        let entry = self.entries.get_mut(key)?;
-        entry.used = self.clock;
-        Some(entry.value.clone())
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.used = self.clock;
+            return Arc::new(entry.value.clone().into());
+        }
+        if !parallel::serial() {
+            return Arc::default();
+        }
+        let process = std::process::id();
+        self.pending
+            .retain(|_, (owner, slot)| *owner == process && slot.strong_count() > 0);
+        let slot = self
+            .pending
+            .get(key)
+            .and_then(|(_, slot)| slot.upgrade())
+            .unwrap_or_default();
+        self.pending
+            .insert(key.clone(), (process, Arc::downgrade(&slot)));
+        slot
+    }
+
+    fn keep(&mut self, key: Key, value: Value, bytes: usize, max_bytes: usize) {
+        if bytes <= max_bytes {
+            self.make_room(max_bytes - bytes);
+            let replaced = self.entries.insert(
+                key,
+                Entry {
+                    value,
+                    bytes,
+                    used: self.clock,
+                },
+            );
+            self.bytes = self.bytes + bytes - replaced.map_or(0, |replaced| replaced.bytes);
+        }
     }
 
     /// Drops the older quarter at a time, so that the search for the oldest is rare.

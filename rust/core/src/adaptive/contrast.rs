@@ -24,96 +24,79 @@ pub enum Labels {
     },
 }
 
-/// Coarse groups, with their rows listed group by group.
-pub struct Cells {
-    pub strata: Strata,
-    order: Vec<u32>,
-    starts: Vec<u32>,
-}
-
-impl Cells {
-    pub fn new(strata: Strata) -> Self {
-        Self {
-            order: strata.rows_by_group(),
-            starts: strata.starts(),
-            strata,
-        }
-    }
-}
-
 /// Groups of rows with nearly the same fitted value. Within one, the column itself can be ranked
 /// without bringing z back in, and an effect that oscillates with it keeps its phase.
 pub struct Slices {
-    count: usize,
-    codes: Vec<u8>,
+    groups: Strata,
     shares: Vec<f32>,
 }
 
 impl Slices {
     /// The fitted values are a function of `axis`.
-    pub fn new(axis: &Axis, values: &[f64], residuals: &[f64]) -> Self {
+    pub fn new(axis: &Axis, values: Vec<f64>, residuals: &[f64]) -> Self {
         let (rows, noise) = (values.len() as f64, dot(residuals, residuals));
-        let signal = dot(values, values) - sum(values, |value| value).powi(2) / rows - noise;
+        let signal = dot(&values, &values) - sum(&values, |value| value).powi(2) / rows - noise;
         let wanted = (0.8 * rows.cbrt() * (signal.max(0.0) / noise).sqrt()).ceil();
         let count = wanted.min(rows / ROWS_PER_SLICE).clamp(1.0, MAX_SLICES) as usize;
-        let stride = count as f64 / axis.level_count as f64;
-        let codes = Vec::from_iter(
-            axis.levels()
-                .iter()
-                .map(|&level| ((f64::from(level) + 0.5) * stride) as u8),
-        );
+        let stride = ((count as u64) << 31) / axis.level_count as u64;
+        let codes = axis
+            .levels()
+            .iter()
+            .map(|&level| (((2 * u64::from(level) + 1) * stride) >> 32) as u32);
+        let groups = Strata::from_codes(codes.collect(), count);
         // Slices too thick for that rank the residual instead.
         let mut ranked = if wanted <= count as f64 {
             values
         } else {
-            residuals
-        }
-        .to_vec();
-        let mut sums = vec![[0.0, 0.0]; count];
-        for (&code, value) in codes.iter().zip(&ranked) {
-            let [sum, size] = &mut sums[code as usize];
-            (*sum, *size) = (*sum + value, *size + 1.0);
-        }
-        let means = Vec::from_iter(sums.into_iter().map(|[sum, size]| sum / size));
+            residuals.to_vec()
+        };
+        let mut means = vec![0.0; count];
+        groups
+            .codes
+            .iter()
+            .zip(&ranked)
+            .for_each(|(&code, value)| means[code as usize] += value);
+        means
+            .iter_mut()
+            .zip(&groups.counts)
+            .for_each(|(sum, &size)| *sum /= f64::from(size));
         ranked
             .iter_mut()
-            .zip(&codes)
+            .zip(&groups.codes)
             .for_each(|(value, &code)| *value -= means[code as usize]);
         Self {
-            count,
-            codes,
+            groups,
             shares: smooth_ranks(&ranked),
         }
     }
 }
 
-/// Over a group's rows, each with a share w in it and two features a and b: the sums of w, wa, wb,
-/// (wa)², (wa)(wb), (wb)², ((wa)² + (wb)²)² and w².
+/// Over a group's rows, each with a share w in it and two features a and b: the sums of w, wa, wb and
+/// ((wa)² + (wb)²)²; and of (wa)², (wa)(wb), (wb)² and w².
 #[derive(Clone, Copy, Default)]
-#[repr(align(32))]
-struct Group([f64; 8]);
+#[repr(align(64))]
+struct Group([[f64; 4]; 2]);
 
 impl Group {
     #[inline(always)]
-    fn add(&mut self, share: f64, [a, b]: [f64; 2]) {
-        let (a, b) = (share * a, share * b);
-        let row = [
-            share,
-            a,
-            b,
-            a * a,
-            a * b,
-            b * b,
-            (a * a + b * b).powi(2),
-            share * share,
-        ];
-        self.merge(&Self(row));
+    fn of_row([a, b]: [f64; 2]) -> Self {
+        Self([
+            [1.0, a, b, (a * a + b * b).powi(2)],
+            [a * a, a * b, b * b, 1.0],
+        ])
     }
 
+    /// Adds the rows of `other`, each with this share.
     #[inline(always)]
-    fn merge(&mut self, other: &Self) {
-        for lane in 0..8 {
-            self.0[lane] += other.0[lane];
+    fn add(&mut self, share: f64, other: &Self) {
+        let square = share * share;
+        let factors = [[share, share, share, square * square], [square; 4]];
+        for ((half, other), factors) in self.0.iter_mut().zip(other.0).zip(factors) {
+            let mut sums = *half;
+            for lane in 0..4 {
+                sums[lane] += factors[lane] * other[lane];
+            }
+            *half = sums;
         }
     }
 
@@ -121,7 +104,7 @@ impl Group {
     /// features were standard normal; and its value if they were all 1.
     #[inline(always)]
     fn agreement(&self) -> (Cumulants, f64, f64) {
-        let [size, a, b, aa, ab, bb, fourth, shares] = self.0;
+        let [[size, a, b, fourth], [aa, ab, bb, shares]] = self.0;
         let own = shares / (size + 1e-300);
         let weight = (size - own).max(0.5).recip();
         let square = aa * aa + 2.0 * ab * ab + bb * bb;
@@ -141,66 +124,35 @@ impl Group {
     }
 }
 
-/// The contrast of a coarse group with its fine ones, whose `overlap` multiplies their variance.
-#[inline(always)]
-fn contrast<'a>(coarse: &Group, fine: impl Iterator<Item = &'a Group>, overlap: f64) -> Cumulants {
-    let (mut sum, mut freedom, mut mass) = (Cumulants::default(), 1e-300, 0.0);
-    for (cumulants, own, own_mass) in fine.map(Group::agreement) {
-        sum += cumulants;
-        freedom += own;
-        mass += own_mass;
-    }
-    // What all rows of the coarse group share must cancel, also where sparse bins count for less.
-    let (coarse, lost, whole) = coarse.agreement();
-    let share = mass / (whole + 1e-300);
-    let left = (overlap - share * share * lost / freedom).max(0.0);
-    Cumulants {
-        excess: sum.excess - share * coarse.excess,
-        variance: sum.variance * left,
-        third: sum.third * left * overlap * overlap,
-    }
-}
-
-/// The contrast for levels. A row alone in its level is left out.
-#[inline(always)]
-fn among_levels<'a>(levels: impl Iterator<Item = &'a Group> + Clone) -> Cumulants {
-    let (paired, mut coarse) = (levels.filter(|group| group.0[0] > 1.0), Group::default());
-    paired.clone().for_each(|group| coarse.merge(group));
-    contrast(&coarse, paired, 1.0)
-}
-
-/// The bins of rank of one coarse group. Each row is shared between the two bins around it, so that a
-/// small change in its rank is a small change in the statistic.
-#[derive(Clone)]
-struct Bins {
+/// A coarse group, and the sums over its fine ones of what [`Group::agreement`] gives.
+#[derive(Clone, Copy, Default)]
+struct Contrast {
     coarse: Group,
-    fine: Vec<Group>,
+    fine: Cumulants,
+    freedom: f64,
+    mass: f64,
 }
 
-impl Bins {
-    /// Their number grows with the rows, so that any dependence shows in the end.
-    fn new(rows: usize) -> Self {
-        let count = (rows.isqrt() * 3 / 2).clamp(2, 16 + (rows as f64).cbrt() as usize * 2);
-        Self {
-            coarse: Group::default(),
-            fine: vec![Group::default(); count + 1],
+impl Contrast {
+    #[inline(always)]
+    fn add_fine(&mut self, group: &Group) {
+        let (cumulants, freedom, mass) = group.agreement();
+        self.fine += cumulants;
+        (self.freedom, self.mass) = (self.freedom + freedom, self.mass + mass);
+    }
+
+    /// The fine groups' `overlap` multiplies their variance.
+    #[inline(always)]
+    fn cumulants(&self, overlap: f64) -> Cumulants {
+        // What all rows of the coarse group share must cancel, also where sparse bins count for less.
+        let (coarse, lost, whole) = self.coarse.agreement();
+        let share = self.mass / (whole + 1e-300);
+        let left = (overlap - share * share * lost / (self.freedom + 1e-300)).max(0.0);
+        Cumulants {
+            excess: self.fine.excess - share * coarse.excess,
+            variance: self.fine.variance * left,
+            third: self.fine.third * left * overlap * overlap,
         }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, rank: f32, features: [f64; 2]) {
-        let place = f64::from(rank) * (self.fine.len() as f64 - 1.000_001);
-        let bin = place as u32;
-        let share = place - f64::from(bin);
-        self.fine[bin as usize].add(1.0 - share, features);
-        self.fine[bin as usize + 1].add(share, features);
-        self.coarse.add(1.0, features);
-    }
-
-    /// Two neighbouring bins have a correlation of 1/4, so their squares one of 1/16.
-    #[inline(always)]
-    fn contrast(&self) -> Cumulants {
-        contrast(&self.coarse, self.fine.iter(), 1.125)
     }
 }
 
@@ -210,82 +162,85 @@ struct Measured<'a>(&'a [f64], &'a [f64], f64);
 
 impl Measured<'_> {
     #[inline(always)]
-    fn at(self, row: usize) -> [f64; 2] {
-        [self.0[row], self.1[row] * self.2]
+    fn rows(self) -> impl Iterator<Item = Group> {
+        self.0
+            .iter()
+            .zip(self.1)
+            .map(move |(&a, &b)| Group::of_row([a, b * self.2]))
     }
 }
 
 simd! {
-    /// The coarse groups are the rows of `order` between each two of `starts`.
-    fn within_cells(labels: &Labels, measured: Measured, order: &[u32], starts: &[u32]) -> Cumulants {
-        let (mut sum, mut groups, mut used) = (Cumulants::default(), Vec::new(), Vec::new());
-        for ends in starts.windows(2) {
-            let rows = order[ends[0] as usize..ends[1] as usize].iter().map(|&row| row as usize);
-            match labels {
-                Labels::Ranks { shares, .. } => {
-                    let mut bins = Bins::new(rows.len());
-                    for row in rows {
-                        bins.add(shares[row], measured.at(row));
-                    }
-                    sum += bins.contrast();
-                }
-                Labels::Levels(levels) => {
-                    groups.resize(levels.len(), Group::default());
-                    for row in rows {
-                        let level = levels.codes[row] as usize;
-                        if groups[level].0[0] == 0.0 {
-                            used.push(level);
-                        }
-                        groups[level].add(1.0, measured.at(row));
-                    }
-                    sum += among_levels(used.iter().map(|&level| &groups[level]));
-                    used.drain(..).for_each(|level| groups[level] = Group::default());
-                }
-            }
+    /// Fine groups are bins of rank, whose number grows with the rows so that any dependence shows in the
+    /// end. A row is shared between the two around it, so that the statistic moves smoothly with its rank.
+    fn by_rank(shares: &[f32], measured: Measured, cells: &Strata) -> Cumulants {
+        let mut spans = Vec::with_capacity(cells.len());
+        let mut end = 0;
+        for &rows in &cells.counts {
+            let count = (rows.isqrt() * 3 / 2).clamp(2, 16 + f64::from(rows).cbrt() as u32 * 2);
+            spans.push((end, count));
+            end += count + 1;
+        }
+        let (mut bins, mut contrasts) = (vec![Group::default(); end as usize], vec![Contrast::default(); cells.len()]);
+        for ((row, &rank), &cell) in measured.rows().zip(shares).zip(&cells.codes) {
+            let (start, count) = spans[cell as usize];
+            let place = f64::from(rank) * (f64::from(count) - 1e-6);
+            let (bin, share) = (start as usize + usize::from(place as u16), place - place.floor());
+            bins[bin].add(1.0 - share, &row);
+            bins[bin + 1].add(share, &row);
+            contrasts[cell as usize].coarse.add(1.0, &row);
+        }
+        let mut sum = Cumulants::default();
+        for (contrast, (start, count)) in contrasts.iter_mut().zip(spans) {
+            bins[start as usize..=(start + count) as usize].iter().for_each(|bin| contrast.add_fine(bin));
+            // Two neighbouring bins have a correlation of 1/4, so their squares one of 1/16.
+            sum += contrast.cumulants(1.125);
         }
         sum
     }
 }
 
 simd! {
-    fn within_slices(slices: &Slices, measured: Measured) -> Cumulants {
-        let mut all = vec![Bins::new(slices.codes.len() / slices.count); slices.count];
-        for (row, (&slice, &share)) in slices.codes.iter().zip(&slices.shares).enumerate() {
-            all[slice as usize].add(share, measured.at(row));
+    /// Fine groups are levels. A row alone in its level is left out.
+    fn by_level(levels: &Strata, measured: Measured, cells: &Strata) -> Cumulants {
+        let fine = Strata::crossing([cells, levels], cells.codes.len());
+        let (mut groups, mut homes) = (vec![Group::default(); fine.len()], vec![0; fine.len()]);
+        for ((row, &code), &cell) in measured.rows().zip(&fine.codes).zip(&cells.codes) {
+            groups[code as usize].add(1.0, &row);
+            homes[code as usize] = cell;
+        }
+        let mut contrasts = vec![Contrast::default(); cells.len()];
+        for ((group, cell), _) in groups.iter().zip(homes).zip(&fine.counts).filter(|(_, size)| **size > 1) {
+            contrasts[cell as usize].add_fine(group);
+            contrasts[cell as usize].coarse.add(1.0, group);
         }
         let mut sum = Cumulants::default();
-        all.iter().for_each(|bins| sum += bins.contrast());
+        contrasts.iter().for_each(|contrast| sum += contrast.cumulants(1.0));
         sum
     }
 }
 
 /// Both directions, within the cells and within wider groups. `inflation` multiplies the variance.
-pub fn test(sides: [&Side; 2], cells: &Cells, inflation: f64) -> Option<Evidence> {
-    let rows = cells.order.len();
+pub fn test(sides: [&Side; 2], cells: &Strata, inflation: f64) -> Option<Evidence> {
+    let rows = cells.codes.len();
     let found = parallel::map(4, |task| {
         let (grouping, other) = (sides[task % 2], sides[1 - task % 2]);
         let (first, second) = (other.features.first()?, other.features.get(1));
         let measured = Measured(first, second.unwrap_or(first), f64::from(second.is_some()));
-        let sum = match (&grouping.labels, task < 2) {
-            (labels, true) => within_cells(labels, measured, &cells.order, &cells.starts),
-            (_, false) if cells.strata.len() == 1 => return None,
-            (
-                Labels::Ranks {
-                    slices: Some(slices),
-                    ..
-                },
-                false,
-            ) => within_slices(slices, measured),
+        let within = |cells: &Strata| match &grouping.labels {
+            Labels::Ranks { shares, .. } => by_rank(shares, measured, cells),
+            Labels::Levels(levels) => by_level(levels, measured, cells),
+        };
+        let sum = match &grouping.labels {
+            _ if task < 2 => within(cells),
+            _ if cells.len() == 1 => return None,
+            Labels::Ranks {
+                slices: Some(slices),
+                ..
+            } => by_rank(&slices.shares, measured, &slices.groups),
             // The products already cover a category whose levels all have a feature.
-            (Labels::Levels(levels), false) if levels.len() <= grouping.features.len() + 1 => {
-                return None;
-            }
-            (labels, false) => within_cells(
-                labels,
-                measured,
-                &Vec::from_iter(0..rows as u32),
-                &[0, rows as u32],
-            ),
+            Labels::Levels(levels) if levels.len() <= grouping.features.len() + 1 => return None,
+            _ => within(&Strata::whole(rows)),
         };
         let total = rows as f64 * other.weights.iter().take(2).map(|w| w * w).sum::<f64>();
         Some(Evidence {

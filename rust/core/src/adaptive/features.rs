@@ -2,7 +2,6 @@
 
 use crate::learn::{Targets, contrasts};
 use crate::numeric::linalg::sum;
-use crate::numeric::parallel;
 use crate::table::{Column, Kind};
 
 /// A category with more levels is described by the features of a number.
@@ -17,7 +16,7 @@ pub fn falling_weight(order: usize) -> f64 {
 
 /// The normal score of `share`, a rank between 0 and 1, and its Legendre polynomials of degree 2 to 4.
 #[inline(always)]
-fn of_rank(share: f64) -> Targets {
+fn of_rank(share: f64) -> [f64; 4] {
     let t = 2.0 * share - 1.0;
     let square = t * t;
     [
@@ -29,19 +28,13 @@ fn of_rank(share: f64) -> Targets {
     ]
 }
 
-pub fn rank_features(shares: &[f32]) -> Vec<Targets> {
-    let mut features = vec![[0.0; 4]; shares.len()];
-    parallel::chunks_mut(&mut features, 1 << 14, |start, chunk| {
-        fill_features(&shares[start..], chunk)
-    });
-    features
-}
-
 simd! {
-    fn fill_features(shares: &[f32], features: &mut [Targets]) {
-        for (features, &share) in features.iter_mut().zip(shares) {
-            *features = of_rank(f64::from(share));
+    pub fn rank_features(shares: &[f32]) -> Targets {
+        let [mut a, mut b, mut c, mut d] = [(); 4].map(|()| vec![0.0; shares.len()]);
+        for (((a, b), (c, d)), &share) in a.iter_mut().zip(&mut b).zip(c.iter_mut().zip(&mut d)).zip(shares) {
+            [*a, *b, *c, *d] = of_rank(share.into());
         }
+        vec![a, b, c, d]
     }
 }
 
@@ -70,7 +63,7 @@ simd! {
         // Each value is shared between the knots on either side of it.
         let mut pieces = [[0.0; 2]; PIECES + 8];
         for &place in &places {
-            let piece = &mut pieces[place as usize % (PIECES + 8)];
+            let piece = &mut pieces[usize::from(place as u8) % (PIECES + 8)];
             *piece = [piece[0] + 1.0, piece[1] + f64::from(place)];
         }
         let (mut knots, mut below, mut carried) = ([0.0f32; PIECES + 9], 0.0, 0.0);
@@ -81,8 +74,8 @@ simd! {
             (below, carried) = (below + mass, upper);
         }
         for place in &mut places {
-            let at = *place as usize % (PIECES + 8);
-            *place = knots[at] + (*place - at as f32) * (knots[at + 1] - knots[at]);
+            let at = usize::from(*place as u8) % (PIECES + 8);
+            *place = knots[at] + (*place - f32::from(at as u8)) * (knots[at + 1] - knots[at]);
         }
         places
     }

@@ -6,6 +6,7 @@ mod cache;
 mod contrast;
 mod counts;
 mod features;
+mod neighbours;
 mod outcome;
 mod products;
 mod residualised;
@@ -25,7 +26,6 @@ use crate::screen::{Notes, Question, informative};
 use crate::table::{SharedColumn, Strata};
 use crate::{Result, tuning};
 use bias::Bias;
-use contrast::Cells;
 use products::{Features, Modifier, Pairing};
 use side::Side;
 
@@ -92,8 +92,12 @@ fn parts(
     }
     let given = cache.get([&[], z], rows, id, || {
         let design = Design::new(z, rows, sampling);
-        let bytes = design.bytes() + 8 * rows;
-        ((near_rows(&design), design), bytes)
+        let bytes = design.bytes() + 4 * rows;
+        // Cells of some tens of rows, growing slowly with the table.
+        (
+            (design.near_rows((2 * rows.isqrt()).max(48)), design),
+            bytes,
+        )
     });
     let (cells, design) = &*given;
     if design.base_freedom() + MIN_FREEDOM > rows as f64 {
@@ -143,23 +147,10 @@ pub fn residuals(column: &SharedColumn, z: &[SharedColumn], sampling: &Arc<Sampl
     leading.unwrap_or_else(|| vec![0.0; column.len()])
 }
 
-/// Cells of some tens of rows, growing slowly with the table.
-fn near_rows(design: &Design) -> Cells {
-    let (joint, size) = (&design.joint, (2 * design.rows.isqrt()).max(48));
-    let halvings = (joint.sizes.len() * size)
-        .div_ceil(design.rows)
-        .next_power_of_two()
-        .ilog2()
-        .min(joint.halved.len() as u32);
-    Cells::new(Strata::from_keys(&Vec::from_iter(
-        joint.codes.iter().map(|code| u64::from(code >> halvings)),
-    )))
-}
-
 fn compare(
     [x, y]: [&Side; 2],
     question: &Question,
-    (cells, design): (&Cells, &Design),
+    (cells, design): (&Strata, &Design),
     notes: &mut Notes,
 ) -> Option<Parts> {
     let (rows, sampling) = (design.rows, &design.sampling);
@@ -209,16 +200,17 @@ fn compare(
     let (location, others) = (bias.variance, bias.other_variance);
     let products = || {
         // Fitting shrinks the rows' squares more than the sum's variance, as far as the fits overlap.
-        let kept = |row: usize| {
-            if groups.is_some() {
-                x.fit.kept[row].min(y.fit.kept[row])
-            } else {
-                x.fit.kept[row].max(y.fit.kept[row])
-            }
-        };
-        let spreads = parallel::tabulate(rows, |row| {
-            sampling.weight(row) * f64::from(kept(row).sqrt().recip())
-        });
+        let kept = x
+            .fit
+            .kept
+            .iter()
+            .zip(&y.fit.kept)
+            .map(|(&x, &y)| if groups.is_some() == (x < y) { x } else { y });
+        let mut spreads = Vec::from_iter(kept.map(|kept| f64::from(kept.sqrt().recip())));
+        spreads
+            .iter_mut()
+            .zip(sampling.weights().unwrap_or(&[]))
+            .for_each(|(spread, weight)| *spread *= weight);
         let links = [x, y].into_iter().filter_map(|side| side.fit.link.as_ref());
         let [x, y] = [x, y].map(|side| Features {
             columns: &side.features,
@@ -231,7 +223,7 @@ fn compare(
                 .chain(design.axes())
                 .flat_map(|axis| Modifier::of(axis))
                 .collect(),
-            cells: &cells.strata,
+            cells,
             leading_groups: leading_groups.as_ref(),
             rows: Rows {
                 len: rows,

@@ -4,15 +4,15 @@
 //! Each is the squared length of a sum of independent scores. Its null cumulants are those under
 //! random signs, so nothing is resampled.
 
+use std::borrow::Cow;
 use std::ops::Range;
-
-use crate::numeric::dense::Mat;
 
 use crate::inference::Groups;
 use crate::inference::null::{Evidence, student};
 use crate::inference::scores::{Rows, ScoreSums};
 use crate::learn::{Axis, Function};
-use crate::numeric::linalg::{add_scaled, dot};
+use crate::numeric::dense::Mat;
+use crate::numeric::linalg::{add_scaled, dot, multiply};
 use crate::numeric::parallel;
 use crate::table::Strata;
 use crate::tuning;
@@ -111,19 +111,14 @@ impl Pairing<'_> {
             Vec::from_iter(
                 features
                     .columns
-                    .iter()
-                    .map(|values| self.cell_sums(|row| values[row].powi(2))),
+                    .chunks(4)
+                    .flat_map(|columns| cell_squares(columns, self.cells, self.rows.weights)),
             )
         });
-        let sizes = match self.rows.weights {
-            [] => self
-                .cells
-                .counts
-                .iter()
-                .map(|&count| f64::from(count))
-                .collect(),
-            _ => self.cell_sums(|_| 1.0),
-        };
+        let mut sizes = Vec::from_iter(self.cells.counts.iter().map(|&count| f64::from(count)));
+        for (&cell, weight) in self.cells.codes.iter().zip(self.rows.weights) {
+            sizes[cell as usize] += weight - 1.0;
+        }
         let found = parallel::map(3, |at| {
             let (pvalue, squared_correlations) = self.evidence(
                 &parts[at],
@@ -145,16 +140,6 @@ impl Pairing<'_> {
             })
         });
         [found[0], found[1], found[2]]
-    }
-
-    /// The weighted sum of `value` in each cell.
-    fn cell_sums(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
-        // Sums in turn, so that a run of rows in one cell need not wait for each other.
-        let mut sums = vec![[0.0; 4]; self.cells.len()];
-        for (row, &cell) in self.cells.codes.iter().enumerate() {
-            sums[cell as usize][row % 4] += self.rows.weights.get(row).unwrap_or(&1.0) * value(row);
-        }
-        sums.iter().map(|sums| sums.iter().sum()).collect()
     }
 
     /// The p-value, and each score's squared correlation, less what chance gives.
@@ -231,28 +216,55 @@ impl Pairing<'_> {
 }
 
 simd! {
+    /// The weighted sum of squares in each cell, of each of up to four columns.
+    fn cell_squares(columns: &[Vec<f64>], cells: &Strata, weights: &[f64]) -> Vec<Vec<f64>> {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|at| &columns[at % columns.len()][..cells.codes.len()]);
+        // Two sums in turn, so that a run of rows in one cell need not wait for each other.
+        let mut sums = vec![[[0.0; 4]; 2]; cells.len()];
+        for (row, &cell) in cells.codes.iter().enumerate() {
+            let (sum, weight) = (&mut sums[cell as usize][row % 2], *weights.get(row).unwrap_or(&1.0));
+            let (values, mut total) = ([a[row], b[row], c[row], d[row]], *sum);
+            for lane in 0..4 {
+                total[lane] += weight * values[lane] * values[lane];
+            }
+            *sum = total;
+        }
+        (0..columns.len()).map(|at| sums.iter().map(|[even, odd]| even[at] + odd[at]).collect()).collect()
+    }
+}
+
+/// These `rows` of the sum of the `columns` that are folded into the one at `slot` of `count`.
+#[inline(always)]
+fn folded<'a>(
+    columns: &'a [Vec<f64>],
+    slot: usize,
+    count: usize,
+    rows: &Range<usize>,
+) -> Cow<'a, [f64]> {
+    let mut sum = Cow::Borrowed(&columns[slot][rows.clone()]);
+    for column in columns[slot..].iter().step_by(count).skip(1) {
+        add_scaled(sum.to_mut(), 1.0, &column[rows.clone()]);
+    }
+    sum
+}
+
+simd! {
     fn fill(pairing: &Pairing, part: &Part, rows: Range<usize>, scores: &mut Mat<f64>) {
-        let len = rows.len();
-        let mut factors = part.shape.map(|count| vec![0.0; count * len]);
+        let (len, mut factors) = (rows.len(), [Vec::new(), Vec::new()]);
         for (side, features) in [&pairing.x, &pairing.y].into_iter().enumerate() {
-            for (at, column) in features.columns[..part.sources[side]].iter().enumerate() {
-                add_scaled(&mut factors[side][at % part.shape[side] * len..][..len], 1.0, &column[rows.clone()]);
+            for slot in 0..part.shape[side] {
+                factors[side].push(folded(&features.columns[..part.sources[side]], slot, part.shape[side], &rows));
             }
         }
-        let mut values = vec![1.0; len];
-        if part.sources[2] == 0 {
-            factors[2].fill(1.0);
-        }
+        let mut modifiers = vec![0.0; part.shape[2].min(part.sources[2]) * len + len];
+        let (values, modifiers) = modifiers.split_at_mut(len);
         for (at, modifier) in pairing.modifiers[..part.sources[2]].iter().enumerate() {
-            modifier.evaluate(rows.clone(), &mut values);
-            add_scaled(&mut factors[2][at % part.shape[2] * len..][..len], 1.0, &values);
+            modifier.add_to(&mut modifiers[at % part.shape[2] * len..][..len], rows.clone(), values);
         }
-        for (score, slots) in part.scores.iter().enumerate() {
-            let [a, b, c] = [0, 1, 2].map(|at| &factors[at][slots[at] * len..][..len]);
-            let score = &mut scores.col_as_slice_mut(score)[..len];
-            for row in 0..len {
-                score[row] = a[row] * b[row] * c[row];
-            }
+        for (score, &[a, b, c]) in part.scores.iter().enumerate() {
+            let score = scores.col_as_slice_mut(score);
+            multiply(score, &factors[0][a], &factors[1][b]);
+            score.iter_mut().zip(&modifiers[c * len..]).for_each(|(score, modifier)| *score *= modifier);
         }
     }
 }
@@ -303,15 +315,14 @@ impl<'a> Modifier<'a> {
     }
 
     #[inline(always)]
-    fn evaluate(&self, rows: Range<usize>, values: &mut [f64]) {
-        self.axis.evaluate(self.function, rows, values);
-        if self.function == Function::Cosine(2) {
-            values
-                .iter_mut()
-                .for_each(|value| *value = 2.0 * *value * *value - 1.0);
-        }
-        values
-            .iter_mut()
-            .for_each(|value| *value = self.scale * *value + self.shift);
+    fn add_to(&self, sums: &mut [f64], rows: Range<usize>, scratch: &mut [f64]) {
+        self.axis.evaluate(self.function, rows, scratch);
+        let (square, line, shift) = match self.function {
+            Function::Cosine(2) => (2.0 * self.scale, 0.0, self.shift - self.scale),
+            _ => (0.0, self.scale, self.shift),
+        };
+        sums.iter_mut()
+            .zip(scratch)
+            .for_each(|(sum, &mut value)| *sum += (square * value + line) * value + shift);
     }
 }

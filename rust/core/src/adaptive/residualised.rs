@@ -1,12 +1,11 @@
 //! The features of one column, with z removed.
 
-use crate::learn::each_target;
 use std::sync::Arc;
 
 use super::contrast::{Labels, Slices};
 use super::features::{Discrete, falling_weight, mid_ranks, rank_features, smooth_ranks};
-use crate::learn::{Axis, Design, Fit, Learner, Scale, Targets};
-use crate::numeric::linalg::{dot, sum};
+use crate::learn::{Axis, Design, Fit, Learner, MAX_TARGETS, Scale, Targets};
+use crate::numeric::linalg::{dot, sum, weighted_dot};
 use crate::numeric::parallel;
 use crate::table::{Column, Kind, Strata};
 
@@ -43,20 +42,20 @@ pub struct FitSummary {
     /// Of the fit of location, as in [`Fit`].
     pub roughness: f64,
     pub column_roughness: Vec<f64>,
-    pub detail: Vec<[f32; 4]>,
+    pub detail: Targets,
     /// The squared bias left in the features of location, and in the others.
     pub leftover: [f64; 2],
 }
 
 impl FitSummary {
-    fn add(&mut self, fit: &Fit, is_location: bool) {
+    fn add(&mut self, fit: &mut Fit, is_location: bool) {
         self.degrees_of_freedom = fit.degrees_of_freedom;
         self.leftover[1] = self.leftover[1].max(fit.leftover);
         if is_location {
             (self.roughness, self.column_roughness) = (fit.roughness, fit.column_roughness.clone());
             self.leftover[0] = self.leftover[1];
             if self.detail.is_empty() {
-                self.detail.clone_from(&fit.detail);
+                self.detail = std::mem::take(&mut fit.detail);
             }
         }
     }
@@ -86,28 +85,24 @@ impl Residualised {
             None => 0,
         });
         let (mut learner, mut found) = (Learner::new(design), Self::default());
-        for (group, tables) in discrete.tables.chunks(4).enumerate() {
-            let at_level =
-                |level: usize| each_target(|at| tables.get(at).map_or(0.0, |table| table[level]));
-            let levels = Vec::from_iter((0..column.levels()).map(at_level));
-            let fit = learner.fit(parallel::tabulate(column.len(), |row| {
-                levels[column.codes()[row] as usize]
-            }));
-            for (at, values) in columns(&fit.residuals, tables.len())
-                .into_iter()
-                .enumerate()
-            {
-                let (order, weight) = (
-                    if discrete.is_ordered { at } else { 0 },
-                    discrete.weight(4 * group + at),
-                );
+        for tables in discrete.tables.chunks(MAX_TARGETS) {
+            let at_rows = |table: &Vec<f64>| {
+                column
+                    .codes()
+                    .iter()
+                    .map(|&level| table[level as usize])
+                    .collect()
+            };
+            let mut fit = learner.fit(tables.iter().map(at_rows).collect());
+            found.fit.add(&mut fit, true);
+            for values in fit.residuals {
+                let at = found.features.len();
                 found.features.push(Feature {
                     values,
-                    order,
-                    weight,
+                    order: if discrete.is_ordered { at } else { 0 },
+                    weight: discrete.weight(at),
                 });
             }
-            found.fit.add(&fit, true);
         }
         if let Some(first) = found.features.first().filter(|_| {
             design.sampling.is_simple() && (discrete.is_ordered || column.levels() == 2)
@@ -119,96 +114,76 @@ impl Residualised {
             ));
         }
         found.features.retain(|feature| {
-            sum(&feature.values, |value| value * value) > ROUNDING.powi(2) * column.len() as f64
+            weighted_dot(&feature.values, &feature.values, None)
+                > ROUNDING.powi(2) * column.len() as f64
         });
-        let is_determined = found.features.is_empty()
-            && (!discrete.tables.is_empty()
-                || design.joint.cells()
-                    == Strata::crossing(
-                        [
-                            column.ranks(),
-                            &Strata::from_codes(
-                                design.joint.codes.clone(),
-                                design.joint.sizes.len(),
-                            ),
-                        ],
-                        column.len(),
-                    )
-                    .len());
-        (!is_determined).then(|| found.with_fit(&learner, design))
+        // Levels that nothing tells apart have no feature, and only the local part compares them.
+        let varies = |sites: Strata| {
+            Strata::crossing([column.ranks(), &sites], column.len()).len() > sites.len()
+        };
+        let is_left =
+            !found.features.is_empty() || discrete.tables.is_empty() && varies(design.near_rows(0));
+        is_left.then(|| found.with_fit(&learner, design))
     }
 
     /// Features of the residual, not of the column: where z explains most of a column, features of
     /// the column itself would describe mostly z.
     fn continuous(column: &Column, design: &Design) -> Option<Self> {
         let (mut learner, mut found) = (Learner::new(design), Self::default());
-        let scale = Scale::new(column);
-        let (shares, slices) = if design.axes().is_empty() && !scale.bends {
-            (
-                smooth_ranks(&parallel::tabulate(column.len(), |row| {
-                    scale.raw(column.values()[row])
-                })),
-                None,
-            )
-        } else if design.axes().is_empty() {
-            let levels = Vec::from_iter(mid_ranks(
-                column.ranks().counts.iter().copied(),
-                column.len(),
-            ));
-            (
-                parallel::tabulate(column.len(), |row| levels[column.codes()[row] as usize]),
-                None,
-            )
-        } else {
-            let (values, rounding, is_raw) = best_scale(column, &scale, design);
-            let fit = learner.fit(parallel::tabulate(values.len(), |row| {
-                [values[row], 0.0, 0.0, 0.0]
-            }));
-            let (residuals, rows) = (columns(&fit.residuals, 1).remove(0), values.len() as f64);
-            if sum(&residuals, f64::abs) / rows
-                <= rounding + APPROXIMATION * (fit.base_squares[0] / rows).sqrt()
-            {
-                return None;
-            }
-            found.fit.add(&fit, true);
-            // Noise of over a step leaves less than a millionth of the sawtooth that rounding makes.
-            let step = (is_raw && column.has_ties()).then(|| rounding_step(column, &scale));
-            if let Some(step) =
-                step.filter(|step| dot(&residuals, &residuals) < step * step * values.len() as f64)
-            {
-                learner.allow_for_rounding(
-                    &fit,
-                    values
-                        .iter()
-                        .zip(&residuals)
-                        .map(|(value, residual)| value - residual)
-                        .collect(),
-                    step,
-                );
-            }
-            let along = learner
-                .link()
-                .or(design.axes().first())
-                .filter(|axis| axis.curves() && !design.is_exact());
-            parallel::join(
-                || smooth_ranks(&residuals),
-                || along.map(|axis| Slices::new(axis, &values, &residuals)),
-            )
+        let (scale, is_marginal) = (Scale::new(column), design.axes().is_empty());
+        let (shares, slices) = match is_marginal {
+            true => (marginal_ranks(column, &scale), None),
+            false => found.fit_location(column, &scale, &mut learner, design)?,
         };
-        let fit = learner.fit(rank_features(&shares));
-        let mut features = columns(&fit.residuals, 4);
-        if !design.axes().is_empty() {
-            even_out(&mut features, &shares, fit.degrees_of_freedom);
+        let mut fit = learner.fit_features(rank_features(&shares));
+        found.fit.add(&mut fit, false);
+        if !is_marginal {
+            even_out(&mut fit.residuals, &shares, fit.degrees_of_freedom);
         }
         let feature = |(order, values)| Feature {
             values,
             order,
             weight: falling_weight(order),
         };
-        found.features = features.into_iter().enumerate().map(feature).collect();
-        found.fit.add(&fit, false);
+        found.features = fit.residuals.into_iter().enumerate().map(feature).collect();
         found.labels = Some(Labels::Ranks { shares, slices });
         Some(found.with_fit(&learner, design))
+    }
+
+    /// Fits the number itself, and ranks what is left. `None` if that is only rounding error.
+    fn fit_location(
+        &mut self,
+        column: &Column,
+        scale: &Scale,
+        learner: &mut Learner,
+        design: &Design,
+    ) -> Option<(Vec<f32>, Option<Slices>)> {
+        let (values, rounding, is_raw) = best_scale(column, scale, design);
+        let mut fit = learner.fit(vec![values.clone()]);
+        self.fit.add(&mut fit, true);
+        let (residuals, rows) = (&fit.residuals[0], values.len() as f64);
+        if sum(residuals, f64::abs) / rows
+            <= rounding + APPROXIMATION * (fit.base_square / rows).sqrt()
+        {
+            return None;
+        }
+        // Noise of over a step leaves less than a millionth of the sawtooth that rounding makes.
+        let step = (is_raw && column.has_ties()).then(|| rounding_step(column, scale));
+        if let Some(step) = step.filter(|step| dot(residuals, residuals) < step * step * rows) {
+            let fitted = values
+                .iter()
+                .zip(residuals)
+                .map(|(value, residual)| value - residual);
+            learner.allow_for_rounding(&fit, fitted.collect(), step);
+        }
+        let along = learner
+            .link()
+            .or(design.axes().first())
+            .filter(|axis| axis.curves() && !design.is_exact());
+        Some(parallel::join(
+            || smooth_ranks(residuals),
+            || along.map(|axis| Slices::new(axis, values, residuals)),
+        ))
     }
 
     /// Dependence on several columns may lie in their product, as in an exclusive or.
@@ -226,19 +201,19 @@ impl Residualised {
                 .flat_map(|(at, a)| firsts[..at].iter().map(move |b| (a, b))),
         );
         let (mut learner, mut found) = (Learner::new(design), Self::default());
-        for pairs in pairs.chunks(4) {
-            let product =
-                |row: usize| each_target(|at| pairs.get(at).map_or(0.0, |(a, b)| a[row] * b[row]));
-            let residuals = learner
-                .fit(parallel::tabulate(design.rows, product))
-                .residuals;
+        for pairs in pairs.chunks(MAX_TARGETS) {
+            let products = pairs
+                .iter()
+                .map(|(a, b)| a.iter().zip(b.iter()).map(|(a, b)| a * b).collect());
             let feature = |values| Feature {
                 values,
                 order: 1,
                 weight: falling_weight(1),
             };
             found.features.extend(
-                self::columns(&residuals, pairs.len())
+                learner
+                    .fit(products.collect())
+                    .residuals
                     .into_iter()
                     .map(feature),
             );
@@ -279,10 +254,10 @@ impl Residualised {
             }
         }
         // A few heavy rows can rule a weighted sum, and then the jackknife's correction is the safer one.
-        let power = 1 + i32::from(design.sampling.weights().is_some());
+        let twice = f64::from(design.sampling.weights().is_some());
         self.fit.kept = lost
             .into_iter()
-            .map(|lost| (1.0 - lost).powi(power).max(0.02) as f32)
+            .map(|lost| ((1.0 - lost) * (1.0 - twice * lost)).max(0.02) as f32)
             .collect();
         self.fit.link = learner.link().filter(|axis| axis.curves()).cloned();
         self
@@ -310,8 +285,22 @@ impl Bounds {
     }
 }
 
-fn columns(rows: &[Targets], count: usize) -> Vec<Vec<f64>> {
-    parallel::map(count, |at| rows.iter().map(|row| row[at]).collect())
+/// With no z there is nothing to fit, and long tails need true ranks.
+fn marginal_ranks(column: &Column, scale: &Scale) -> Vec<f32> {
+    if !scale.bends {
+        return smooth_ranks(&Vec::from_iter(
+            column.values().iter().map(|&value| scale.raw(value)),
+        ));
+    }
+    let levels = Vec::from_iter(mid_ranks(
+        column.ranks().counts.iter().copied(),
+        column.len(),
+    ));
+    column
+        .codes()
+        .iter()
+        .map(|&level| levels[level as usize])
+        .collect()
 }
 
 /// The column on its raw or its even scale, whichever gives the linear fit the greater Laplace
@@ -323,7 +312,7 @@ fn best_scale(column: &Column, scale: &Scale, design: &Design) -> (Vec<f64>, f64
         - scale.raw(low.abs().max(high.abs()) * (1.0 - 8.0 * f64::EPSILON)))
     .abs();
     let raw = (
-        parallel::tabulate(rows, |row| scale.raw(values[row])),
+        Vec::from_iter(values.iter().map(|&value| scale.raw(value))),
         ROUNDING * scale.bulk + last_digit,
         true,
     );
@@ -339,10 +328,9 @@ fn best_scale(column: &Column, scale: &Scale, design: &Design) -> (Vec<f64>, f64
     if last_digit > 1e-4 * scale.bulk {
         return even;
     }
-    let mut both = crate::learn::targets(&[&raw.0, &even.0]);
-    Learner::base_fit(design, &mut both);
-    let [raw_loss, even_loss] =
-        [0, 1].map(|at| both.iter().map(|row| row[at].abs()).sum::<f64>().ln());
+    let mut both = [raw.0.clone(), even.0.clone()];
+    design.base_fit(&mut both);
+    let [raw_loss, even_loss] = both.map(|left| sum(&left, f64::abs).ln());
     let stretch = sum(values, |value| scale.log_slope(value)) / rows as f64;
     if even_loss - stretch < raw_loss {
         even
@@ -372,7 +360,7 @@ fn even_out(features: &mut [Vec<f64>], shares: &[f32], freedom: f64) {
     let rows = shares.len() as f64;
     // The second feature is a multiple of the squared rank, so its fit gives the rank's variance.
     let relative = |(&share, residual): (&f32, &f64)| {
-        3.0 * (2.0 * f64::from(share) - 1.0).powi(2) - residual / 1.118
+        3.0 * (2.0 * f64::from(share) - 1.0).powi(2) - residual * (1.0 / 1.118)
     };
     let variances = Vec::from_iter(shares.iter().zip(second.iter()).map(relative));
     let mean = sum(&variances, |variance| variance) / rows;
@@ -382,7 +370,10 @@ fn even_out(features: &mut [Vec<f64>], shares: &[f32], freedom: f64) {
         - 2.0 * noise
             / sum(&variances, |variance| (variance - mean).powi(2)).max(f64::MIN_POSITIVE))
     .max(0.0);
-    for (value, variance) in first.iter_mut().zip(variances).filter(|_| trust > 0.0) {
+    if trust == 0.0 {
+        return;
+    }
+    for (value, variance) in first.iter_mut().zip(variances) {
         *value /= (1.0 + trust * (variance / mean - 1.0)).max(0.3).sqrt();
     }
 }

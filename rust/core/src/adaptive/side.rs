@@ -70,7 +70,12 @@ impl Side {
         let mut features = Vec::from_iter(found.into_iter().flat_map(|column| column.features));
         features.sort_by_key(|feature| feature.order);
         for feature in features {
-            if orthogonalise(feature.values, feature.weight, &mut side.features) {
+            if orthogonalise(
+                feature.values,
+                feature.weight,
+                &mut side.features,
+                &side.weights,
+            ) {
                 side.weights.push(feature.weight);
                 side.leading += usize::from(feature.order == 0 || side.leading == 0);
             }
@@ -83,22 +88,24 @@ impl Side {
             .fit
             .link
             .as_ref()
-            .map_or(0, |axis| axis.bytes() + 28 * self.fit.kept.len());
-        self.fit.kept.len() * (8 * self.features.len() + 17) + 16 * self.fit.detail.len() + link
+            .map_or(0, |axis| axis.bytes() + 8 * self.fit.kept.len());
+        self.fit.kept.len() * (8 * (self.features.len() + self.fit.detail.len()) + 17) + link
     }
 }
 
 simd! {
     /// Appends the part of `feature` that is new, scaled to `weight`, if there is any.
-    fn orthogonalise(mut feature: Vec<f64>, weight: f64, features: &mut Vec<Vec<f64>>) -> bool {
+    fn orthogonalise(mut feature: Vec<f64>, weight: f64, features: &mut Vec<Vec<f64>>, weights: &[f64]) -> bool {
         parallel::checkpoint();
-        let (rows, before) = (feature.len() as f64, dot(&feature, &feature));
-        for earlier in features.iter() {
-            let overlap = dot(earlier, &feature) / dot(earlier, earlier);
+        let (rows, mut removed) = (feature.len() as f64, 0.0);
+        for (earlier, weight) in features.iter().zip(weights) {
+            let product = dot(earlier, &feature);
+            let overlap = product / (rows * weight * weight);
             add_scaled(&mut feature, -overlap, earlier);
+            removed += overlap * product;
         }
         let after = dot(&feature, &feature);
-        let is_new = after > 1e-6 * before + 1e-18 * rows;
+        let is_new = after > 1e-6 * removed + 1e-18 * rows;
         if is_new {
             let scale = weight * (rows / after).sqrt();
             feature.iter_mut().for_each(|value| *value *= scale);

@@ -1,7 +1,7 @@
 //! The learner, for any number of columns.
 
 use super::vectors::Vectors;
-use crate::learn::{Design, Learner, Targets, targets};
+use crate::learn::{Design, Learner, MAX_TARGETS, Targets};
 
 /// What a fit misses in terms too faint to find, for each degree of freedom in the rough ones it found.
 const UNSEEN: f64 = 0.8;
@@ -55,14 +55,9 @@ impl<'a> Adjuster<'a> {
     }
 }
 
-fn by_fours(
-    columns: &[impl AsRef<[f64]>],
-    mut map: impl FnMut(Vec<Targets>) -> Vec<Targets>,
-) -> Vectors {
-    let mut mapped = Vec::new();
-    for four in columns.chunks(4) {
-        let rows = map(targets(&Vec::from_iter(four.iter().map(AsRef::as_ref))));
-        mapped.extend((0..four.len()).map(|at| rows.iter().map(|row| row[at]).collect()));
-    }
-    mapped
+fn by_fours(columns: &[impl AsRef<[f64]>], map: impl FnMut(Targets) -> Targets) -> Vectors {
+    let copies = columns
+        .chunks(MAX_TARGETS)
+        .map(|four| four.iter().map(|column| column.as_ref().to_vec()).collect());
+    copies.flat_map(map).collect()
 }

@@ -70,7 +70,7 @@ impl Arrows<'_> {
             dag.sequence.clone(),
         );
         let neighbours = dag.neighbours();
-        let cases = parallel::each(dag.arrows(), |arrow| self.case(arrow, &order, &neighbours));
+        let cases = parallel::jobs(dag.arrows(), |arrow| self.case(arrow, &order, &neighbours));
 
         // Where most arrows win clearly, the model suits the table and the rest need less. A few
         // doubtful edges are counted in, since a small graph can look clear by chance.

@@ -94,7 +94,7 @@ pub fn discover(table: &Table, knowledge: &Knowledge, options: &Options) -> Grap
         given: given.into_iter().map(|at| columns[at]).collect(),
         figures,
     };
-    let edges = parallel::each(directions, |((a, b), direction)| Edge {
+    let edges = parallel::jobs(directions, |((a, b), direction)| Edge {
         ends: ends((a, b)),
         direction: match direction {
             Direction::Collider(other) => Direction::Collider(columns[other]),
@@ -123,7 +123,7 @@ impl Progress<'_> {
         (self.0)(stage, done, total);
     }
 
-    /// [`parallel::each`], with a report after each item.
+    /// [`parallel::jobs`], with a report after each item.
     fn each<I: Send, T: Send>(
         self,
         stage: &'static str,
@@ -131,7 +131,7 @@ impl Progress<'_> {
         work: impl Fn(I) -> T + Sync,
     ) -> Vec<T> {
         let (done, total) = (AtomicUsize::new(0), items.len());
-        parallel::each(items, |item| {
+        parallel::jobs(items, |item| {
             let result = work(item);
             self.report(stage, done.fetch_add(1, Ordering::Relaxed) + 1, total);
             result

@@ -105,7 +105,7 @@ impl Skeleton<'_> {
         // A new parent can show that an old one only stood in for it.
         let each =
             |child| self.needless_parents(child, found.dag.parents[child].clone(), usize::MAX);
-        found.remove(parallel::map(columns, each).concat());
+        found.remove(parallel::jobs(0..columns, each).concat());
         found
     }
 
@@ -205,7 +205,7 @@ impl Skeleton<'_> {
     }
 
     fn separations(&self, found: &Found, arrows: Vec<Arrow>) -> Vec<(Arrow, Finding)> {
-        let separated = parallel::each(arrows, |arrow| {
+        let separated = parallel::jobs(arrows, |arrow| {
             Some((arrow, self.separation(found, arrow)?))
         });
         separated.into_iter().flatten().collect()

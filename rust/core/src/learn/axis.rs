@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::f64::consts::FRAC_PI_2;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::model::Model;
 use super::scale::Scale;
@@ -20,7 +20,7 @@ const MAX_DENSE_LEVELS: usize = 12;
 pub enum Source {
     /// The column at this position.
     Column(usize),
-    /// The first target's fitted value under a model: a weighted sum of columns, or a whole fit.
+    /// The fitted value of a model of one target: a weighted sum of columns, or a whole fit.
     Index(Arc<Model>),
     /// A weighted sum of columns that hardly varies. It counts as a column.
     Minor(Arc<Model>),
@@ -50,7 +50,10 @@ pub struct Axis {
     pub column: SharedColumn,
     /// `None` for a category.
     pub scale: Option<Scale>,
-    contrasts: Vec<Vec<f64>>,
+    /// For a small category: each level's place by size, and each contrast's values at its own level and
+    /// at the later ones.
+    places: Vec<u8>,
+    contrasts: Vec<[f64; 2]>,
     /// How alike the rows of a group are in it; see [`Sampling::persistence`].
     pub persistence: f64,
     /// The highest frequency that the axis can tell from its own error, or from its few values.
@@ -64,7 +67,10 @@ pub struct Axis {
     levels: Vec<u32>,
     /// Empty unless the scale bends.
     even: Vec<f64>,
-    first_cosine: Vec<f64>,
+    row_places: Vec<u8>,
+    /// Single precision, since passes over many columns wait for memory.
+    first_cosine: Vec<f32>,
+    logs: [OnceLock<Vec<f64>>; 2],
 }
 
 impl Axis {
@@ -80,18 +86,27 @@ impl Axis {
         } else {
             column.len()
         };
-        let is_dense = scale.is_none() && level_count <= MAX_DENSE_LEVELS;
+        let (mut places, mut values) = (Vec::new(), Vec::new());
+        if scale.is_none() && level_count <= MAX_DENSE_LEVELS {
+            let (counts, mut by_size) = (&column.ranks().counts, Vec::from_iter(0..level_count));
+            by_size.sort_by_key(|&level| !counts[level]);
+            places = vec![0; level_count];
+            by_size
+                .iter()
+                .zip(0..)
+                .for_each(|(&level, place)| places[level] = place);
+            let tables = contrasts(counts, &by_size)
+                .into_iter()
+                .zip(by_size.windows(2));
+            values = tables
+                .map(|(table, pair)| [table[pair[0]], table[pair[1]]])
+                .collect();
+        }
         let mut axis = Self {
             source,
             scale,
-            contrasts: if is_dense {
-                let (counts, mut by_size) =
-                    (&column.ranks().counts, Vec::from_iter(0..level_count));
-                by_size.sort_by_key(|&level| !counts[level]);
-                contrasts(counts, &by_size)
-            } else {
-                Vec::new()
-            },
+            places,
+            contrasts: values,
             persistence: 1.0,
             resolution: level_count - 2,
             level_count,
@@ -99,7 +114,9 @@ impl Axis {
             values: Vec::new(),
             levels: Vec::new(),
             even: Vec::new(),
+            row_places: Vec::new(),
             first_cosine: Vec::new(),
+            logs: Default::default(),
             column,
         };
         axis.tabulate();
@@ -143,6 +160,7 @@ impl Axis {
             source: self.source.clone(),
             column: self.column.clone(),
             scale: self.scale.clone(),
+            places: self.places.clone(),
             contrasts: self.contrasts.clone(),
             levels: values
                 .iter()
@@ -151,7 +169,9 @@ impl Axis {
                 .collect(),
             values,
             even: Vec::new(),
+            row_places: Vec::new(),
             first_cosine: Vec::new(),
+            logs: Default::default(),
             ..*self
         };
         axis.tabulate();
@@ -159,6 +179,13 @@ impl Axis {
     }
 
     fn tabulate(&mut self) {
+        if !self.places.is_empty() {
+            self.row_places = self
+                .levels()
+                .iter()
+                .map(|&level| self.places[level as usize])
+                .collect();
+        }
         let (Some(scale), values) = (&self.scale, self.values()) else {
             return;
         };
@@ -188,8 +215,9 @@ impl Axis {
             return 1.0;
         };
         if self.scale.is_some() {
-            let mean = self.first_cosine.iter().sum::<f64>() / rows as f64;
-            return sampling.persistence(rows, |row| self.first_cosine[row] - mean);
+            let cosine = |row: usize| f64::from(self.first_cosine[row]);
+            let mean = (0..rows).map(cosine).sum::<f64>() / rows as f64;
+            return sampling.persistence(rows, |row| cosine(row) - mean);
         }
         // Two rows of a group add up where they share a level.
         1.0 + 2.0 * Strata::crossing([groups, self.column.ranks()], rows).pairs() / rows as f64
@@ -210,6 +238,14 @@ impl Axis {
         } else {
             &self.levels
         }
+    }
+
+    pub fn is_step(&self) -> bool {
+        matches!(self.source, Source::Step(..))
+    }
+
+    pub fn is_index(&self) -> bool {
+        matches!(self.source, Source::Index(_))
     }
 
     pub fn bends(&self) -> bool {
@@ -240,9 +276,11 @@ impl Axis {
     pub fn evaluate(&self, function: Function, rows: Range<usize>, out: &mut [f64]) {
         match (function, &self.scale) {
             (Function::Contrast(contrast), _) => {
-                let table = &self.contrasts[contrast];
-                for (out, &level) in out.iter_mut().zip(&self.levels()[rows]) {
-                    *out = table[level as usize];
+                let [own, later] = self.contrasts[contrast];
+                for (out, &place) in out.iter_mut().zip(&self.row_places[rows]) {
+                    let gap = i64::from(place) - contrast as i64;
+                    let value = if gap > 0 { later } else { own };
+                    *out = if gap < 0 { 0.0 } else { value };
                 }
             }
             (Function::Raw, Some(scale)) => {
@@ -253,19 +291,49 @@ impl Axis {
             (Function::Log(end), Some(scale)) => {
                 let edge = scale.edges[end].unwrap_or(0.0);
                 let log = |value: f64| (value / 2.0 - edge).abs().max(f64::MIN_POSITIVE).ln();
-                let (low, high) = self.column.range();
-                let far = log([high, low][end]);
-                for (out, &value) in out.iter_mut().zip(&self.values()[rows]) {
-                    *out = log(value) - far;
-                }
+                let logs = self.logs[end].get_or_init(|| {
+                    let far = log([self.column.range().1, self.column.range().0][end]);
+                    self.values()
+                        .iter()
+                        .map(|&value| log(value) - far)
+                        .collect()
+                });
+                out.copy_from_slice(&logs[rows]);
             }
             (Function::Even, _) => out.copy_from_slice(&self.even[rows]),
-            _ => out.copy_from_slice(&self.first_cosine[rows]),
+            _ => {
+                for (out, &cosine) in out.iter_mut().zip(&self.first_cosine[rows]) {
+                    *out = cosine.into();
+                }
+            }
         }
     }
 
+    /// The first of its linear functions on the even scale, at every row.
+    pub fn even_values(&self) -> Vec<f64> {
+        let mut values = vec![0.0; self.levels().len()];
+        self.evaluate(self.linear(true)[0], 0..values.len(), &mut values);
+        values
+    }
+
+    /// Takes a level to its place among 2^`halvings` runs of levels.
+    #[inline(always)]
+    pub fn bin(&self, halvings: usize) -> impl Fn(&u32) -> usize + use<> {
+        // Rounding the stride down keeps coarser bins the same as finer ones less their last bits.
+        let stride = (1u64 << 47) / self.level_count as u64;
+        move |&level| (((2 * u64::from(level) + 1) * stride) >> (48 - halvings)) as usize
+    }
+
+    /// Whether the typical value is held by several rows.
+    pub fn repeats(&self) -> bool {
+        2 * self.level_count <= self.column.len()
+    }
+
     pub fn bytes(&self) -> usize {
-        8 * (self.even.len() + self.first_cosine.len()) + 4 * self.levels.len()
+        let logs = self.logs.iter().filter_map(OnceLock::get).map(Vec::len);
+        8 * (self.even.len() + logs.sum::<usize>())
+            + 4 * (self.first_cosine.len() + self.levels.len())
+            + self.row_places.len()
     }
 }
 
@@ -277,9 +345,7 @@ impl Source {
         };
         match self {
             Self::Column(_) => unreachable!("a column is not derived"),
-            Self::Index(model) | Self::Minor(model) => {
-                model.evaluate(on_rows).iter().map(|fit| fit[0]).collect()
-            }
+            Self::Index(model) | Self::Minor(model) => model.evaluate(on_rows).swap_remove(0),
             Self::Step(axis, threshold) => map(axis, &|value| f64::from(value > *threshold)),
             Self::Phase(axis, frequency) => {
                 let raw = |value| axis.scale.as_ref().map_or(0.0, |scale| scale.raw(value));
@@ -298,7 +364,7 @@ fn snap(value: f64) -> f64 {
 simd! {
     /// Squashes the even scale onto [0, 1], and gives each value's first cosine and its place among `count`
     /// equal steps. `ends` holds the least and the greatest value, each beside its even one.
-    fn place(values: &[f64], ends: [[f64; 2]; 2], count: usize, cosines: &mut [f64], steps: &mut [u32]) {
+    fn place(values: &[f64], ends: [[f64; 2]; 2], count: usize, cosines: &mut [f32], steps: &mut [u32]) {
         let [[least, low], [most, high]] = ends;
         let width = tuning::SQUASH.powi(2);
         let squash = |even: f64| even / (even * even + width).sqrt();
@@ -312,7 +378,7 @@ simd! {
             // Any smooth map onto [-1, 1] would do, so the sine's series can stop early.
             let angle = FRAC_PI_2 * (1.0 - 2.0 * place);
             let square = angle * angle;
-            *cosine = angle * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 + square * (-1.0 / 5040.0 + square * (1.0 / 362_880.0)))));
+            *cosine = (angle * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 + square * (-1.0 / 5040.0 + square * (1.0 / 362_880.0)))))) as f32;
         }
     }
 }
@@ -347,15 +413,12 @@ pub fn canonical_order(columns: &[SharedColumn]) -> Vec<usize> {
         if column.kind() == Kind::Categorical {
             return (0, column.ranks().pairs());
         }
-        let (unit, rows) = (column.to_unit(), column.len() as f64);
-        let [mean, square] = [1, 2].map(|power| {
-            crate::numeric::linalg::sum(column.values(), |value| unit(value).powi(power)) / rows
-        });
+        let [mean, square, ..] = column.powers();
         (1, f64::from((square + mean.abs()) as f32))
     };
     let mut order = Vec::from_iter(0..columns.len());
     if columns.len() > 1 {
-        let keys = parallel::each(columns, key);
+        let keys = Vec::from_iter(columns.iter().map(key));
         order.sort_by(|&a, &b| keys[a].partial_cmp(&keys[b]).unwrap_or(Ordering::Equal));
     }
     order

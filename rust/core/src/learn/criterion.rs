@@ -1,14 +1,13 @@
 //! The one criterion: the marginal likelihood, less a cost in nats for each block that is used.
 
-use crate::numeric::dense::Mat;
+use std::borrow::Cow;
 
 use super::dictionary::{Block, Dictionary};
 use super::noise::DesignEffect;
 use super::ridge::{Moments, Penalised};
-use crate::numeric::dense::{add_gram, add_product, mirror};
+use crate::numeric::dense::{Mat, add_gram, add_product, mirror};
 use crate::numeric::linalg::dot;
 use crate::numeric::parallel;
-use std::borrow::Cow;
 
 /// The variances have settled once the degrees of freedom move by less than this share of the terms
 /// in use, or of the root of the rows.
@@ -117,7 +116,7 @@ impl Problem<'_> {
             (*self.moments).clone(),
         );
         let overlaps = penalised.whiten(&gram, &Vec::from_iter(0..gram.ncols()));
-        let explained = penalised.whiten(&moments.reduced, &[0, 1, 2, 3]);
+        let explained = penalised.explained(&moments);
         add_gram(gram.as_mut(), -1.0, overlaps.as_ref());
         mirror(gram.as_mut());
         add_product(
@@ -184,8 +183,10 @@ impl<'a> Evidence<'a> {
             }
         }
         let overlaps = ridge.whiten(gram, &terms);
-        let explained = ridge.whiten(&moments.reduced, &[0, 1, 2, 3]);
-        let used = Vec::from_iter((0..4).filter(|&target| moments.squares[target] > 0.0));
+        let explained = ridge.explained(moments);
+        let used = Vec::from_iter(
+            (0..moments.squares.len()).filter(|&target| moments.squares[target] > 0.0),
+        );
         let mut scores = vec![0.0; terms.len()];
         for &target in &used {
             let (explained, total) = (explained.col_as_slice(target), moments.squares[target]);

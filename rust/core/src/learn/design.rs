@@ -5,8 +5,10 @@ use std::sync::{Arc, OnceLock};
 use super::axis::{Axis, Source, canonical_order};
 use super::dictionary::{Dictionary, persistence};
 use super::families::indexes::minor_components;
-use super::gram::Gram;
-use super::grid::Grid;
+use super::grid::{Cut, Grid};
+use super::model::Model;
+use super::ridge::Ridge;
+use super::solve::converge;
 use super::terms::{POWERS, Term, block};
 use crate::inference::Sampling;
 use crate::numeric::parallel;
@@ -20,136 +22,101 @@ pub struct Design {
     pub(super) columns: usize,
     /// The grids whose means every fit absorbs.
     pub(super) absorbed: Vec<Arc<Grid>>,
-    /// The finest grid along each axis that has curves.
-    pub(super) grids: Vec<Option<Arc<Grid>>>,
     /// Rows that are near in all of z.
-    pub joint: Arc<Grid>,
+    pub(super) joint: Arc<Grid>,
     /// Rows that are equal in all of z, if a good many are.
     sites: OnceLock<Option<Arc<Grid>>>,
-    exact: bool,
 }
 
 impl Design {
     /// No column of `z` may be constant.
     pub fn new(z: &[SharedColumn], rows: usize, sampling: &Arc<Sampling>) -> Self {
         let axis = |at: usize| Arc::new(Axis::new(Source::Column(at), z[at].clone(), sampling));
-        let mut axes = parallel::each(canonical_order(z), axis);
+        let axes = parallel::each(canonical_order(z), axis);
+        let matching =
+            |set: &[usize]| Arc::new(Grid::new(&axes, rows, Cut::matching(set), sampling));
         let all = Vec::from_iter(0..axes.len());
-        let grid = |axes: &[Arc<Axis>], roles: [&[usize]; 2], cells| {
-            Arc::new(Grid::new(axes, rows, roles, cells, sampling))
-        };
-        let possible: f64 = axes.iter().map(|axis| axis.level_count as f64).product();
         let is_discrete = z.iter().all(|column| column.is_discrete());
-        let sites = (is_discrete || possible <= rows as f64).then(|| grid(&axes, [&all, &[]], 0));
-        let persistence = persistence(&axes, 0..axes.len()).min(rows as f64) as usize;
+        let sites =
+            (is_discrete || combinations(&axes, &all) <= rows as f64).then(|| matching(&all));
         // Matching exactly costs a row a cell, or a whole group where z is constant within groups.
         // Categories leave no better way; numbers must hardly feel it.
-        if let Some(sites) = sites.as_ref().filter(|sites| {
-            sites.sizes.len() * if is_discrete { 3 } else { 30 * persistence } <= rows
-        }) {
-            let gram = Gram::new(&axes, rows, Vec::new(), sampling);
-            return Self {
-                rows,
-                sampling: sampling.clone(),
-                columns: axes.len(),
-                dictionary: Dictionary::new(axes, gram, rows),
-                absorbed: vec![sites.clone()],
-                grids: Vec::new(),
-                joint: sites.clone(),
-                sites: OnceLock::new(),
-                exact: true,
+        let persistence = persistence(&axes, 0..axes.len()).min(rows as f64) as usize;
+        let cost = if is_discrete { 3 } else { 30 * persistence };
+        let (dictionary, absorbed, joint) =
+            match sites.clone().filter(|sites| sites.cells * cost <= rows) {
+                Some(sites) if z.is_empty() => (
+                    Dictionary::bare(&axes, vec![Term::new()], rows, sampling),
+                    Vec::new(),
+                    sites,
+                ),
+                Some(sites) => (
+                    Dictionary::bare(&axes, Vec::new(), rows, sampling),
+                    vec![sites.clone()],
+                    sites,
+                ),
+                None => {
+                    let (dictionary, joint) = parallel::join(
+                        || first_terms(&axes, rows, sampling),
+                        || near_in_all(&axes, rows, sampling),
+                    );
+                    let mut absorbed = Vec::new();
+                    for grid in
+                        parallel::each(all.iter().filter(|&&at| axes[at].is_absorbed()), |&at| {
+                            matching(&[at])
+                        })
+                    {
+                        absorb(&mut absorbed, grid);
+                    }
+                    (dictionary, absorbed, Arc::new(joint))
+                }
             };
-        }
-
-        let columns = axes.len();
-        let base = |axes: &[Arc<Axis>]| {
-            let linear = (0..axes.len()).flat_map(|at| block(axes, &[at], 0));
-            Gram::new(
-                axes,
-                rows,
-                std::iter::once(Term::new()).chain(linear).collect(),
-                sampling,
-            )
-        };
-        let mut gram = base(&axes);
-        axes.extend(
-            minor_components(&axes, &gram.base, sampling)
-                .into_iter()
-                .map(Arc::new),
-        );
-        if axes.len() > columns {
-            gram = base(&axes);
-        }
-        let mut dictionary = Dictionary::new(axes.clone(), gram, rows);
-        let curves = Vec::from_iter(
-            (0..axes.len())
-                .filter(|&at| axes[at].curves())
-                .map(|at| vec![at]),
-        );
-        (1..=3).for_each(|order| _ = dictionary.offer(&curves, order, curves.len()));
-        let piled = curves.iter().filter(|set| {
-            axes[set[0]]
-                .scale
-                .as_ref()
-                .is_some_and(|scale| scale.piles_up)
-        });
-        dictionary.offer(&Vec::from_iter(piled.cloned()), POWERS, curves.len());
-        let (categories, numbers): (Vec<usize>, Vec<usize>) =
-            all.iter().partition(|&&at| axes[at].scale.is_none());
-        let (grids, (_, joint)) = parallel::join(
-            || {
-                parallel::map(axes.len(), |at| {
-                    axes[at]
-                        .curves()
-                        .then(|| Arc::new(along(&axes, at, sampling)))
-                })
-            },
-            || {
-                parallel::join(
-                    || dictionary.gram.refresh(&axes, rows, sampling),
-                    || {
-                        let possible: f64 = categories
-                            .iter()
-                            .map(|&at| axes[at].level_count as f64)
-                            .product();
-                        let fits = possible <= rows as f64 / 2.0
-                            || 2 * Strata::of(categories.iter().map(|&at| &*axes[at].column), rows)
-                                .len()
-                                <= rows;
-                        grid(
-                            &axes,
-                            [if fits { &categories } else { &[] }, &numbers],
-                            rows,
-                        )
-                    },
-                )
-            },
-        );
-        let large = all.iter().filter(|&&at| axes[at].is_absorbed());
-        let mut absorbed = Vec::new();
-        parallel::each(large, |&at| grid(&axes, [&[at], &[]], 0))
-            .into_iter()
-            .for_each(|grid| _ = absorb(&mut absorbed, grid));
         Self {
             rows,
             sampling: sampling.clone(),
             dictionary,
-            columns,
+            columns: axes.len(),
             absorbed,
-            grids,
             joint,
             sites: OnceLock::new(),
-            exact: false,
         }
     }
 
     /// Whether rows are matched exactly on all of z, so that the cells' means are the whole fit.
     pub fn is_exact(&self) -> bool {
-        self.exact
+        self.is_matched_by(&self.absorbed)
     }
 
-    pub(super) fn is_matched_by(&self, grid: &Grid) -> bool {
-        grid.matched.len() == self.columns && grid.slope.is_none()
+    pub(super) fn is_matched_by(&self, grids: &[Arc<Grid>]) -> bool {
+        self.columns == 0
+            || grids
+                .iter()
+                .any(|grid| grid.cut.matched.len() == self.columns && grid.cut.slope.is_none())
+    }
+
+    /// Replaces `targets` by their residuals on the terms that are never penalised: linear terms
+    /// and the levels of categories.
+    pub fn base_fit(&self, targets: &mut [Vec<f64>]) -> Model {
+        let ridge = Ridge::new(&self.dictionary.gram, &[]);
+        let mut model = ridge.zero_model(&self.dictionary.axes, &self.absorbed, targets.len());
+        converge(&mut model, targets, &ridge, &self.sampling);
+        model
+    }
+
+    /// Groups of rows that are near in all of z, of at least about this `size` where z allows.
+    pub fn near_rows(&self, size: usize) -> Strata {
+        let joint = &self.joint;
+        if joint.cells == 1 {
+            return Strata::whole(self.rows);
+        }
+        let halvings = (joint.sizes.len() * size)
+            .div_ceil(self.rows)
+            .next_power_of_two()
+            .ilog2();
+        let halvings = halvings.min(joint.cut.halved.len() as u32);
+        Strata::from_keys(&Vec::from_iter(
+            joint.codes.iter().map(|code| u64::from(code >> halvings)),
+        ))
     }
 
     /// The columns of z, in their canonical order.
@@ -188,21 +155,9 @@ impl Design {
 
     pub(super) fn sites(&self) -> Option<&Arc<Grid>> {
         let find = || {
-            let is_tied = self.columns > 1
-                && self
-                    .axes()
-                    .iter()
-                    .all(|axis| 2 * axis.level_count <= self.rows);
-            let all = Vec::from_iter(0..self.columns);
-            is_tied.then(|| {
-                Arc::new(Grid::new(
-                    self.axes(),
-                    self.rows,
-                    [&all, &[]],
-                    0,
-                    &self.sampling,
-                ))
-            })
+            let is_tied = self.columns > 1 && self.axes().iter().all(|axis| axis.repeats());
+            let cut = Cut::matching(&Vec::from_iter(0..self.columns));
+            is_tied.then(|| Arc::new(Grid::new(self.axes(), self.rows, cut, &self.sampling)))
         };
         self.sites.get_or_init(find).as_ref()
     }
@@ -212,24 +167,63 @@ impl Design {
             .dictionary
             .axes
             .iter()
-            .map(|axis| axis.bytes() + 8 * self.rows);
+            .map(|axis| axis.bytes() + 4 * self.rows);
         let terms = self.dictionary.gram.terms.len() + self.dictionary.gram.base.terms.len();
-        axes.sum::<usize>() + 20 * self.rows + 8 * terms * terms
+        axes.sum::<usize>() + 12 * self.rows + 8 * terms * terms
     }
 }
 
-/// The finest grid along one axis: a cell for each value if values repeat, or else for each two rows.
-pub(super) fn along(axes: &[Arc<Axis>], at: usize, sampling: &Sampling) -> Grid {
-    let (axis, rows) = (&axes[at], axes[at].column.len());
-    let mut cells = if 2 * axis.level_count <= rows {
-        2 * axis.level_count
-    } else {
-        rows / 2
+fn combinations(axes: &[Arc<Axis>], set: &[usize]) -> f64 {
+    set.iter().map(|&at| axes[at].level_count as f64).product()
+}
+
+/// The base terms, and each number's slowest curves.
+fn first_terms(columns: &[Arc<Axis>], rows: usize, sampling: &Sampling) -> Dictionary {
+    let linear = |axes: &[Arc<Axis>]| {
+        let terms = (0..axes.len()).flat_map(|at| block(axes, &[at], 0));
+        Dictionary::bare(
+            axes,
+            std::iter::once(Term::new()).chain(terms).collect(),
+            rows,
+            sampling,
+        )
     };
-    if axis.resolution + 2 < axis.level_count {
-        cells = cells.min(4 * axis.resolution.max(1));
+    let (mut axes, mut dictionary) = (columns.to_vec(), linear(columns));
+    axes.extend(
+        minor_components(columns, &dictionary.gram.base, sampling)
+            .into_iter()
+            .map(Arc::new),
+    );
+    if axes.len() > columns.len() {
+        dictionary = linear(&axes);
     }
-    Grid::new(axes, rows, [&[], &[at]], cells, sampling)
+    let curves = Vec::from_iter(
+        (0..axes.len())
+            .filter(|&at| axes[at].curves())
+            .map(|at| vec![at]),
+    );
+    (1..=3).for_each(|order| _ = dictionary.offer(&curves, order, curves.len()));
+    let piled = curves.iter().filter(|set| {
+        axes[set[0]]
+            .scale
+            .as_ref()
+            .is_some_and(|scale| scale.piles_up)
+    });
+    dictionary.offer(&Vec::from_iter(piled.cloned()), POWERS, curves.len());
+    dictionary.gram.refresh(&axes, rows, sampling);
+    dictionary
+}
+
+/// Categories are matched, unless that leaves most rows alone.
+fn near_in_all(axes: &[Arc<Axis>], rows: usize, sampling: &Sampling) -> Grid {
+    let (categories, numbers): (Vec<usize>, Vec<usize>) =
+        (0..axes.len()).partition(|&at| axes[at].scale.is_none());
+    let grid = Grid::finest(axes, rows, [&categories, &numbers], sampling);
+    if 2 * (grid.sizes.len() >> grid.cut.halved.len()) <= rows {
+        grid
+    } else {
+        Grid::finest(axes, rows, [&[], &numbers], sampling)
+    }
 }
 
 /// Adds `grid` to `absorbed` in place of those that it spans, unless one of them spans it.
@@ -246,6 +240,6 @@ pub(super) fn absorb(absorbed: &mut Vec<Arc<Grid>>, grid: Arc<Grid>) -> bool {
 pub(super) fn unpenalised_freedom(dictionary: &Dictionary, absorbed: &[Arc<Grid>]) -> f64 {
     let cells = absorbed
         .iter()
-        .map(|grid| grid.cells() - usize::from(grid.slope.is_none()));
+        .map(|grid| grid.cells - usize::from(grid.cut.slope.is_none()));
     (dictionary.gram.base.rank.max(1) + cells.sum::<usize>()) as f64
 }

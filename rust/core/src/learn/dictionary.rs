@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::axis::{Axis, Source};
+use super::axis::Axis;
 use super::criterion::MAX_SIGNAL;
 use super::gram::Gram;
 use super::ridge::Penalised;
-use super::terms::{FREQUENCIES, POWERS, block};
+use super::terms::{FREQUENCIES, POWERS, Term, block};
+use crate::inference::Sampling;
 use crate::tuning;
 
 /// Terms whose coefficients share a prior variance.
@@ -36,6 +37,8 @@ pub struct Dictionary {
     pub blocks: Vec<Block>,
     positions: FxHashMap<(Vec<Vec<usize>>, usize), usize>,
     max_terms: usize,
+    /// A signal too small to bias a test.
+    negligible: f64,
     /// Whether the last extension added nothing.
     is_full: bool,
     /// The terms' prior variances that are settled.
@@ -45,14 +48,16 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    pub fn new(axes: Vec<Arc<Axis>>, gram: Gram, rows: usize) -> Self {
+    /// With these base terms, and no block yet.
+    pub fn bare(axes: &[Arc<Axis>], base: Vec<Term>, rows: usize, sampling: &Sampling) -> Self {
         let max_terms = (10 * rows.isqrt() + 60).min(400) + 8 * axes.len();
         Self {
-            axes,
-            gram,
+            axes: axes.to_vec(),
+            gram: Gram::new(axes, rows, base, sampling),
             blocks: Vec::new(),
             positions: FxHashMap::default(),
             max_terms,
+            negligible: tuning::NEGLIGIBLE_BIAS * (rows as f64).sqrt(),
             is_full: false,
             floor: Vec::new(),
             shrinkage_bias: 0.0,
@@ -114,12 +119,12 @@ impl Dictionary {
 
     /// Offers the blocks that follow those in use. Returns whether any is new.
     pub fn extend(&mut self) -> bool {
-        let used = Vec::from_iter(self.used().cloned());
-        let offers = used
-            .iter()
-            .flat_map(|block| successors(block).map(move |order| (block, order)));
-        let any = offers.fold(false, |any, (block, order)| {
-            self.offer(&block.sets, order, block.sets.len()) | any
+        let offers = Vec::from_iter(
+            self.successors()
+                .map(|(block, order)| (block.sets.clone(), order)),
+        );
+        let any = offers.iter().fold(false, |any, (sets, order)| {
+            self.offer(sets, *order, sets.len()) | any
         });
         self.is_full = !any;
         any
@@ -127,12 +132,48 @@ impl Dictionary {
 
     /// Whether [`Self::extend`] has anything to try.
     pub fn has_successors(&self) -> bool {
-        let is_new =
-            |block: &Block, order| !self.positions.contains_key(&(block.sets.clone(), order));
-        !self.is_full
-            && self
-                .used()
-                .any(|block| successors(block).any(|order| is_new(block, order)))
+        let is_new = |(block, order): (&Block, usize)| {
+            !self.positions.contains_key(&(block.sets.clone(), order))
+        };
+        !self.is_full && self.successors().any(is_new)
+    }
+
+    /// Each block in use with the orders that follow it, unless its sets' signals fall off so fast from
+    /// the orders before that the next would be negligible.
+    fn successors(&self) -> impl Iterator<Item = (&Block, usize)> {
+        let signal = |block: &Block| {
+            let size: f64 = block
+                .terms
+                .iter()
+                .map(|&term| self.gram.squares[term])
+                .sum();
+            block.variance * block.novelty * size / block.sets.len() as f64
+        };
+        let mut signals = FxHashMap::<&[usize], [f64; POWERS + 1]>::default();
+        for (block, signal) in self.used().map(|block| (block, signal(block))) {
+            block
+                .sets
+                .iter()
+                .for_each(|set| signals.entry(set).or_default()[block.order] += signal);
+        }
+        let goes_on = move |block: &&Block| {
+            let next = block.sets.iter().map(|set| {
+                let (own, earlier) = (
+                    signals[&set[..]][block.order],
+                    &signals[&set[..]][..block.order],
+                );
+                own * own
+                    / earlier
+                        .iter()
+                        .rev()
+                        .take(2)
+                        .fold(own, |most, &signal| most.max(signal))
+            });
+            tuning::GUARD * next.sum::<f64>() > self.negligible
+        };
+        self.used()
+            .filter(goes_on)
+            .flat_map(|block| successors(block).map(move |order| (block, order)))
     }
 
     pub fn used(&self) -> impl Iterator<Item = &Block> {
@@ -141,11 +182,15 @@ impl Dictionary {
 
     /// Adds an axis with its first blocks, and returns its position.
     pub fn add_axis(&mut self, axis: Arc<Axis>, among: usize) -> usize {
-        let lowest = usize::from(matches!(axis.source, Source::Index(_)));
+        let lowest = usize::from(axis.is_index());
         self.axes.push(axis);
         self.max_terms += 8;
         let at = self.axes.len() - 1;
         (lowest..=4).for_each(|order| _ = self.offer(&[vec![at]], order, among));
+        // The next few come almost free in the same pass over the rows.
+        (5..=6)
+            .flat_map(|order| block(&self.axes, &[at], order))
+            .for_each(|term| _ = self.gram.insert(term));
         at
     }
 

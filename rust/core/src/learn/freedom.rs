@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::axis::{Axis, Function, Source};
+use super::basis::{Basis, scale_rows};
 use super::dictionary::Dictionary;
 use super::learner::Learner;
-use super::terms::{Basis, Term, scale_rows};
+use super::terms::Term;
 use crate::numeric::dense::{Mat, squared_norm};
 use crate::numeric::parallel;
 use crate::table::Strata;
@@ -30,11 +31,11 @@ impl Learner<'_> {
             .stock
             .absorbed
             .iter()
-            .filter(|grid| !grid.halved.is_empty())
+            .filter(|grid| !grid.cut.halved.is_empty())
         {
             (0..axes.len())
-                .filter(|&at| grid.axes().any(|axis| axis == at))
-                .for_each(|at| freedom[at] += grid.cells() as f64);
+                .filter(|&at| grid.cut.axes().any(|axis| axis == at))
+                .for_each(|at| freedom[at] += grid.cells as f64);
         }
         // A derived axis comes after those that it rests on.
         for at in (columns..axes.len()).rev() {
@@ -58,8 +59,11 @@ impl Learner<'_> {
     /// orthogonal to all else, which overstates it.
     pub fn leverages(&self) -> Vec<f64> {
         let (sampling, mut leverages) = (&self.design.sampling, vec![0.0; self.design.rows]);
-        let terms = self.ridge.terms(&self.stock.dictionary.gram);
-        let basis = Basis::new(&self.stock.dictionary.axes, self.design.rows, &terms);
+        let basis = Basis::new(
+            &self.stock.dictionary.axes,
+            self.design.rows,
+            &self.ridge.terms,
+        );
         parallel::chunks_mut(&mut leverages, 4096, |start, chunk| {
             basis.for_tiles(start..start + chunk.len(), |rows, values| {
                 let coordinates = self.ridge.forward(values.as_ref().transpose().to_owned());
@@ -87,9 +91,7 @@ impl Learner<'_> {
 
     fn add_absorbed(&self, mut leverages: Vec<f64>) -> Vec<f64> {
         for grid in &self.stock.absorbed {
-            for (row, leverage) in leverages.iter_mut().enumerate() {
-                *leverage += grid.leverage(row, &self.design.sampling);
-            }
+            grid.add_leverages(&mut leverages, &self.design.sampling);
         }
         leverages
     }
@@ -97,13 +99,13 @@ impl Learner<'_> {
     /// The share of a shift in a whole group that the dense terms would fit.
     pub fn group_leverages(&self, groups: &Strata) -> Vec<f64> {
         let (sampling, rows) = (&self.design.sampling, self.design.rows);
-        let terms = self.ridge.terms(&self.stock.dictionary.gram);
+        let terms = &self.ridge.terms;
         let (mut sums, mut sizes) = (
             Mat::zeros(groups.len(), terms.len()),
             vec![0.0; groups.len()],
         );
         (0..rows).for_each(|row| sizes[groups.codes[row] as usize] += sampling.weight(row));
-        Basis::new(&self.stock.dictionary.axes, rows, &terms).for_tiles(
+        Basis::new(&self.stock.dictionary.axes, rows, terms).for_tiles(
             0..rows,
             |rows, mut values| {
                 if let Some(weights) = sampling.weights() {
@@ -136,12 +138,9 @@ fn roughness(axes: &[Arc<Axis>], term: &Term) -> f64 {
     let is_fast = term
         .iter()
         .any(|factor| matches!(factor.1, Function::Cosine(6..)));
-    if term
-        .iter()
-        .any(|factor| matches!(axes[factor.0].source, Source::Step(..)))
-    {
+    if term.iter().any(|factor| axes[factor.0].is_step()) {
         2.0
-    } else if is_fast || numbers > 1 || matches!(axes[term[0].0].source, Source::Index(_)) {
+    } else if is_fast || numbers > 1 || axes[term[0].0].is_index() {
         1.0
     } else {
         tuning::SMOOTH_ROUGHNESS

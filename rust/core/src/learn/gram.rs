@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::numeric::dense::{Mat, MatMut, MatRef};
 use rustc_hash::FxHashMap;
 
 use super::axis::Axis;
-use super::terms::{Basis, Term, scale_rows};
+use super::basis::{Basis, scale_rows};
+use super::terms::Term;
 use crate::inference::Sampling;
-use crate::numeric::dense::{Cholesky, add_gram, add_product, mirror};
+use crate::numeric::dense::{Cholesky, Mat, MatMut, MatRef, add_gram, add_product, mirror};
 
 /// Added to the base terms' diagonal, relative to it, so that collinear columns need no search.
 const JITTER: f64 = 1e-12;

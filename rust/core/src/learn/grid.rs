@@ -1,208 +1,221 @@
 //! Partitions of the rows into cells, whose means a fit absorbs without any dense term.
 
-use crate::learn::each_target;
 use std::sync::Arc;
 
-use super::Targets;
 use super::axis::Axis;
+use super::{Quad, each_target, row_chunks};
 use crate::inference::Sampling;
-use crate::numeric::random::hash;
+use crate::numeric::{parallel, random::hash};
 use crate::table::Strata;
 
 /// A histogram of more cells would not stay in the processor's cache.
-const MAX_CELLS: usize = 1 << 16;
+const MAX_HALVINGS: usize = 16;
 
 /// Some axes are matched exactly, and then others are halved in turn, each at its middle level.
-/// Dropping the last bit of a row's code undoes the last halving.
-#[derive(Clone)]
-pub struct Grid {
+#[derive(Clone, Default)]
+pub struct Cut {
     pub matched: Vec<usize>,
     pub halved: Vec<usize>,
-    pub codes: Vec<u32>,
-    /// Each cell's weight; some cells may be empty.
-    pub sizes: Vec<f64>,
-    /// If set, the cells have slopes along an axis in place of means, and `sizes` are sums of squares.
-    pub slope: Option<Slope>,
+    /// If set, the cells have slopes along this axis in place of means.
+    pub slope: Option<usize>,
 }
 
-#[derive(Clone)]
-pub struct Slope {
-    pub axis: usize,
-    centres: Vec<f64>,
-    pub values: Vec<f64>,
-}
-
-impl Grid {
-    /// Halves the axes of `numbers` in turn while there are at most `cells` cells.
-    pub fn new(
-        axes: &[Arc<Axis>],
-        rows: usize,
-        [matched, numbers]: [&[usize]; 2],
-        cells: usize,
-        sampling: &Sampling,
-    ) -> Self {
-        let strata = match matched {
-            [] => Strata {
-                codes: vec![0; rows],
-                counts: vec![rows as u32],
-            },
-            [axis] => axes[*axis].column.ranks().clone(),
-            _ => Strata::of(matched.iter().map(|&at| &*axes[at].column), rows),
-        };
-        let (room, mut halved) = (cells.min(MAX_CELLS) / strata.len(), Vec::<usize>::new());
-        for turn in 0..MAX_CELLS.ilog2() {
-            halved.extend(
-                numbers
-                    .iter()
-                    .filter(|&&at| axes[at].level_count > 1 << turn),
-            );
+impl Cut {
+    pub fn matching(axes: &[usize]) -> Self {
+        Self {
+            matched: axes.to_vec(),
+            ..Self::default()
         }
-        halved.truncate(room.max(1).ilog2() as usize);
-        let (count, mut codes) = (strata.len() << halved.len(), strata.codes);
-        codes.iter_mut().for_each(|code| *code <<= halved.len());
-        for &axis in numbers.iter().filter(|axis| halved.contains(axis)) {
+    }
+
+    /// The finest along one axis: a cell for each value if values repeat, or else for each two rows.
+    pub fn along(axes: &[Arc<Axis>], at: usize) -> Self {
+        let axis = &axes[at];
+        let mut cells = if axis.repeats() {
+            2 * axis.level_count
+        } else {
+            axis.column.len() / 2
+        };
+        if axis.resolution + 2 < axis.level_count {
+            cells = cells.min(4 * axis.resolution.max(1));
+        }
+        Self::default().halving(axes, &[at], cells)
+    }
+
+    /// Halves `numbers` in turn, into at most so many `parts`.
+    fn halving(mut self, axes: &[Arc<Axis>], numbers: &[usize], parts: usize) -> Self {
+        let turns = (0..MAX_HALVINGS).flat_map(|turn| {
+            numbers
+                .iter()
+                .filter(move |&&at| axes[at].level_count > 1 << turn)
+        });
+        self.halved
+            .extend(turns.take(MAX_HALVINGS.min(parts.max(1).ilog2() as usize)));
+        self
+    }
+
+    /// With only the first `halvings`.
+    pub fn coarser(&self, halvings: usize) -> Self {
+        Self {
+            halved: self.halved[..halvings].to_vec(),
+            ..self.clone()
+        }
+    }
+
+    pub fn halvings_of(&self, axis: usize) -> usize {
+        self.halved.iter().filter(|&&other| other == axis).count()
+    }
+
+    pub fn axes(&self) -> impl Iterator<Item = usize> {
+        self.matched
+            .iter()
+            .chain(&self.halved)
+            .copied()
+            .chain(self.slope)
+    }
+
+    fn strata(&self, axes: &[Arc<Axis>], rows: usize) -> Strata {
+        match self.matched[..] {
+            [axis] => axes[axis].column.ranks().clone(),
+            _ => Strata::of(self.matched.iter().map(|&at| &*axes[at].column), rows),
+        }
+    }
+
+    /// Appends a bit to each row's code for each halving.
+    fn refine(&self, axes: &[Arc<Axis>], codes: &mut [u32]) {
+        codes
+            .iter_mut()
+            .for_each(|code| *code <<= self.halved.len());
+        for (turn, &axis) in self.halved.iter().enumerate() {
+            if self.halved[..turn].contains(&axis) {
+                continue;
+            }
             // Each bit of the axis's bin goes to the place of its halving.
             let mut spread = vec![0];
-            for (place, _) in halved
+            for (place, _) in self
+                .halved
                 .iter()
                 .rev()
                 .enumerate()
                 .filter(|(_, at)| **at == axis)
             {
-                spread.extend_from_within(..);
-                let half = spread.len() / 2;
-                spread[half..]
-                    .iter_mut()
-                    .for_each(|bits| *bits |= 1 << place);
+                let upper = Vec::from_iter(spread.iter().map(|bits| bits | 1 << place));
+                spread.extend(upper);
             }
-            for (code, bin) in codes.iter_mut().zip(bins(&axes[axis], spread.len())) {
-                *code |= spread[bin];
+            let bin = axes[axis].bin(self.halvings_of(axis));
+            for (code, level) in codes.iter_mut().zip(axes[axis].levels()) {
+                *code |= spread[bin(level)];
             }
         }
-        let mut sizes = vec![0.0; count];
-        codes
-            .iter()
-            .enumerate()
-            .for_each(|(row, &code)| sizes[code as usize] += sampling.weight(row));
+    }
+}
+
+#[derive(Clone)]
+pub struct Grid {
+    pub cut: Cut,
+    /// Dropping the last bit of a row's code undoes the last halving.
+    pub codes: Vec<u32>,
+    /// Each cell's weight, or its slope's sum of squares. Some cells may be empty.
+    pub sizes: Vec<f64>,
+    /// The number that are not.
+    pub cells: usize,
+    /// For slopes: each cell's centre, and each row's distance from it.
+    centres: Vec<f64>,
+    pub offsets: Vec<f64>,
+}
+
+impl Grid {
+    pub fn new(axes: &[Arc<Axis>], rows: usize, cut: Cut, sampling: &Sampling) -> Self {
+        Self::within(cut.strata(axes, rows), axes, cut, sampling)
+    }
+
+    /// Matches on the first axes and halves the others, until a cell is about a row.
+    pub fn finest(
+        axes: &[Arc<Axis>],
+        rows: usize,
+        [matched, numbers]: [&[usize]; 2],
+        sampling: &Sampling,
+    ) -> Self {
+        let cut = Cut::matching(matched);
+        let strata = cut.strata(axes, rows);
+        let parts = rows.min(1 << MAX_HALVINGS) / strata.len();
+        Self::within(strata, axes, cut.halving(axes, numbers, parts), sampling)
+    }
+
+    fn within(strata: Strata, axes: &[Arc<Axis>], cut: Cut, sampling: &Sampling) -> Self {
+        let (count, mut codes) = (strata.len() << cut.halved.len(), strata.codes);
+        cut.refine(axes, &mut codes);
+        let totals = |value: &dyn Fn(usize) -> f64| {
+            let mut totals = vec![0.0; count];
+            for (row, &code) in codes.iter().enumerate() {
+                totals[code as usize] += sampling.weight(row) * value(row);
+            }
+            totals
+        };
+        let mut sizes = match sampling.weights() {
+            None if cut.halved.is_empty() => strata.counts.into_iter().map(f64::from).collect(),
+            _ => totals(&|_| 1.0),
+        };
+        let (mut centres, mut offsets) = (Vec::new(), Vec::new());
+        if let Some(axis) = cut.slope {
+            offsets = axes[axis].even_values();
+            centres = totals(&|row| offsets[row] / sizes[codes[row] as usize]);
+            offsets
+                .iter_mut()
+                .zip(&codes)
+                .for_each(|(offset, &code)| *offset -= centres[code as usize]);
+            sizes = totals(&|row| offsets[row].powi(2));
+            sizes
+                .iter_mut()
+                .filter(|size| **size < 1e-12)
+                .for_each(|size| *size = 0.0);
+        }
+        let cells = sizes.iter().filter(|&&size| size > 0.0).count();
         Self {
-            matched: matched.to_vec(),
-            halved,
+            cut,
             codes,
             sizes,
-            slope: None,
-        }
-    }
-
-    /// The same cells, with a slope along `axis` in each.
-    pub fn sloped(mut self, axes: &[Arc<Axis>], axis: usize, sampling: &Sampling) -> Self {
-        let (mut values, mut centres) = (even_values(&axes[axis]), vec![0.0; self.sizes.len()]);
-        for (row, &code) in self.codes.iter().enumerate() {
-            centres[code as usize] +=
-                sampling.weight(row) * values[row] / self.sizes[code as usize];
-        }
-        self.sizes.fill(0.0);
-        for (row, &code) in self.codes.iter().enumerate() {
-            values[row] -= centres[code as usize];
-            self.sizes[code as usize] += sampling.weight(row) * values[row].powi(2);
-        }
-        self.sizes
-            .iter_mut()
-            .filter(|size| **size < 1e-12)
-            .for_each(|size| *size = 0.0);
-        self.slope = Some(Slope {
-            axis,
+            cells,
             centres,
-            values,
-        });
-        self
-    }
-
-    /// The grid without its last `halvings`.
-    pub fn coarser(&self, halvings: usize) -> Self {
-        Self {
-            matched: self.matched.clone(),
-            halved: self.halved[..self.halved.len() - halvings].to_vec(),
-            codes: self.codes.iter().map(|code| code >> halvings).collect(),
-            sizes: self
-                .sizes
-                .chunks(1 << halvings)
-                .map(|cells| cells.iter().sum())
-                .collect(),
-            slope: self.slope.clone(),
+            offsets,
         }
-    }
-
-    /// The number of cells that are not empty.
-    pub fn cells(&self) -> usize {
-        self.sizes.iter().filter(|&&size| size > 0.0).count()
-    }
-
-    pub fn axes(&self) -> impl Iterator<Item = usize> {
-        let slope = self.slope.as_ref().map(|slope| slope.axis);
-        self.matched
-            .iter()
-            .chain(&self.halved)
-            .copied()
-            .chain(slope)
     }
 
     /// Whether this grid's terms span those of `other`, as a school's mean spans its district's.
     pub fn spans(&self, other: &Self) -> bool {
         let mut parents = vec![u32::MAX; self.sizes.len()];
-        let along = |grid: &Self| grid.slope.as_ref().map(|slope| slope.axis);
-        along(self) == along(other)
+        self.cut.slope == other.cut.slope
             && self.codes.iter().zip(&other.codes).all(|(&cell, &parent)| {
                 let known = std::mem::replace(&mut parents[cell as usize], parent);
                 known == parent || known == u32::MAX
             })
     }
 
-    #[inline(always)]
-    fn term(&self, row: usize) -> f64 {
-        self.slope.as_ref().map_or(1.0, |slope| slope.values[row])
-    }
-
-    pub fn leverage(&self, row: usize, sampling: &Sampling) -> f64 {
-        let size = self.sizes[self.codes[row] as usize];
-        if size > 0.0 {
-            sampling.weight(row) * self.term(row).powi(2) / size
-        } else {
-            0.0
+    /// Adds each row's weight in its own cell's fit.
+    pub fn add_leverages(&self, leverages: &mut [f64], sampling: &Sampling) {
+        let shares = Vec::from_iter(
+            self.sizes
+                .iter()
+                .map(|&size| if size > 0.0 { size.recip() } else { 0.0 }),
+        );
+        for (row, (leverage, &code)) in leverages.iter_mut().zip(&self.codes).enumerate() {
+            *leverage += sampling.weight(row)
+                * self.offsets.get(row).map_or(1.0, |offset| offset * offset)
+                * shares[code as usize];
         }
-    }
-
-    /// Each cell's least-squares coefficient for `targets`.
-    pub fn means(&self, targets: &[Targets], sampling: &Sampling) -> Vec<Targets> {
-        let mut sums = cell_sums(self, targets, sampling);
-        for (sum, &size) in sums.iter_mut().zip(&self.sizes) {
-            *sum = if size > 0.0 {
-                sum.map(|sum| sum / size)
-            } else {
-                [0.0; 4]
-            };
-        }
-        sums
     }
 
     /// The same grid on the rows of `other`. A row whose cell held no training row gets no term.
     pub fn on_rows(&self, training: &[Arc<Axis>], other: &[Arc<Axis>]) -> Self {
         let keys = |axes: &[Arc<Axis>]| {
-            let mut keys = vec![0; axes[0].levels().len()];
-            let mut mix = |parts: &mut dyn Iterator<Item = usize>| {
-                keys.iter_mut()
-                    .zip(parts)
-                    .for_each(|(key, part)| *key = hash(*key, part as u64));
+            let mut bins = vec![0; axes[0].levels().len()];
+            self.cut.refine(axes, &mut bins);
+            let matched = |(row, bin): (usize, u32)| {
+                self.cut.matched.iter().fold(bin.into(), |key, &at| {
+                    hash(key, axes[at].levels()[row].into())
+                })
             };
-            self.matched
-                .iter()
-                .for_each(|&at| mix(&mut axes[at].levels().iter().map(|&level| level as usize)));
-            for &at in &self.halved {
-                mix(&mut bins(
-                    &axes[at],
-                    1 << self.halved.iter().filter(|&&other| other == at).count(),
-                ));
-            }
-            keys
+            Vec::<u64>::from_iter(bins.into_iter().enumerate().map(matched))
         };
         let known = rustc_hash::FxHashMap::from_iter(keys(training).into_iter().zip(&self.codes));
         let cell = |key| {
@@ -210,58 +223,92 @@ impl Grid {
                 .get(&key)
                 .map_or(self.sizes.len() as u32, |&&code| code)
         };
-        let mut grid = Self {
-            codes: keys(other).into_iter().map(cell).collect(),
+        let codes = Vec::from_iter(keys(other).into_iter().map(cell));
+        let mut offsets = self
+            .cut
+            .slope
+            .map_or(Vec::new(), |axis| other[axis].even_values());
+        for (offset, &code) in offsets.iter_mut().zip(&codes) {
+            *offset -= self.centres.get(code as usize).unwrap_or(&0.0);
+        }
+        Self {
+            codes,
+            offsets,
             ..self.clone()
-        };
-        if let Some(Slope {
-            axis,
-            centres,
-            values,
-        }) = &mut grid.slope
-        {
-            *values = even_values(&other[*axis]);
-            for (value, &code) in values.iter_mut().zip(&grid.codes) {
-                *value -= centres.get(code as usize).unwrap_or(&0.0);
+        }
+    }
+}
+
+/// Grids, each with a coefficient for each cell and target.
+pub type Cells = Vec<(Arc<Grid>, Vec<Quad>)>;
+
+/// Each grid's own least-squares fit of `targets`.
+pub fn fit_cells(cells: &Cells, targets: &[Vec<f64>], sampling: &Sampling) -> Cells {
+    let fitted = parallel::each(cells.chunks(8), |cells| {
+        let mut sums = Vec::from_iter(
+            cells
+                .iter()
+                .map(|(grid, _)| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()])),
+        );
+        add_rows(&mut sums, targets, sampling);
+        for (grid, sums) in &mut sums {
+            for (sum, &size) in sums.iter_mut().zip(&grid.sizes) {
+                let share = if size > 0.0 { size.recip() } else { 0.0 };
+                *sum = each_target(|target| sum[target] * share);
             }
         }
-        grid
-    }
-}
-
-/// Each row's place among `count` runs of the axis's levels.
-fn bins(axis: &Axis, count: usize) -> impl Iterator<Item = usize> {
-    // Rounding the stride down keeps coarser bins the same as finer ones less their last bits.
-    let stride = (1u64 << 47) / axis.level_count as u64;
-    axis.levels()
-        .iter()
-        .map(move |&level| (((2 * u64::from(level) + 1) * stride) >> (48 - count.ilog2())) as usize)
-}
-
-fn even_values(axis: &Axis) -> Vec<f64> {
-    let mut values = vec![0.0; axis.levels().len()];
-    axis.evaluate(axis.linear(true)[0], 0..values.len(), &mut values);
-    values
-}
-
-simd! {
-    fn cell_sums(grid: &Grid, targets: &[Targets], sampling: &Sampling) -> Vec<Targets> {
-        let mut sums = vec![[0.0; 4]; grid.sizes.len()];
-        for (row, (&code, target)) in grid.codes.iter().zip(targets).enumerate() {
-            let (sum, factor) = (&mut sums[code as usize], sampling.weight(row) * grid.term(row));
-            *sum = each_target(|lane| sum[lane] + factor * target[lane]);
-        }
         sums
+    });
+    fitted.into_iter().flatten().collect()
+}
+
+/// Adds `factor` times the fitted values to `targets`.
+pub fn add_cells(cells: &Cells, factor: f64, targets: &mut [Vec<f64>]) {
+    if !cells.is_empty() {
+        parallel::each(row_chunks(targets, 1 << 13), |(start, mut chunk)| {
+            add_fitted(cells, factor, start, &mut chunk)
+        });
+    }
+}
+
+/// Rows are turned from columns into quads, and back, this many at a time.
+const TILE_ROWS: usize = 512;
+
+simd! {
+    fn add_rows(cells: &mut Cells, targets: &[Vec<f64>], sampling: &Sampling) {
+        let mut tile = [[0.0; 4]; TILE_ROWS];
+        for start in (0..targets[0].len()).step_by(TILE_ROWS) {
+            for (at, target) in targets.iter().enumerate().take(4) {
+                for (row, (quad, value)) in tile.iter_mut().zip(&target[start..]).enumerate() {
+                    quad[at] = value * sampling.weight(start + row);
+                }
+            }
+            for (grid, sums) in cells.iter_mut() {
+                let (sums, offsets) = (&mut sums[..], grid.offsets.get(start..).unwrap_or(&[]));
+                for (row, (&code, quad)) in grid.codes[start..].iter().zip(&tile).enumerate() {
+                    let (sum, term) = (&mut sums[code as usize], *offsets.get(row).unwrap_or(&1.0));
+                    *sum = each_target(|target| sum[target] + term * quad[target]);
+                }
+            }
+        }
     }
 }
 
 simd! {
-    /// Adds `factor` times each row's term, with its cell's coefficient, to `targets` from `start` on.
-    pub fn add_cells(grid: &Grid, coefficients: &[Targets], factor: f64, start: usize, targets: &mut [Targets]) {
-        for (row, (&code, target)) in grid.codes[start..].iter().zip(targets).enumerate() {
-            if let Some(coefficient) = coefficients.get(code as usize) {
-                let factor = factor * grid.term(start + row);
-                *target = each_target(|lane| target[lane] + factor * coefficient[lane]);
+    fn add_fitted(cells: &Cells, factor: f64, start: usize, targets: &mut [&mut [f64]]) {
+        for first in (0..targets[0].len()).step_by(TILE_ROWS) {
+            let mut tile = [[0.0; 4]; TILE_ROWS];
+            for (grid, means) in cells {
+                let offsets = grid.offsets.get(start + first..).unwrap_or(&[]);
+                for (row, (&code, quad)) in grid.codes[start + first..].iter().zip(&mut tile).enumerate() {
+                    if let Some(mean) = means.get(code as usize) {
+                        let term = *offsets.get(row).unwrap_or(&1.0);
+                        *quad = each_target(|target| quad[target] + term * mean[target]);
+                    }
+                }
+            }
+            for (at, target) in targets.iter_mut().enumerate().take(4) {
+                target[first..].iter_mut().zip(&tile).for_each(|(value, quad)| *value += factor * quad[at]);
             }
         }
     }

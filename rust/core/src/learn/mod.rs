@@ -5,6 +5,7 @@
 //! offer blocks of terms to its `dictionary`, and the `criterion` gives each block a prior variance.
 
 mod axis;
+mod basis;
 mod criterion;
 mod design;
 mod dictionary;
@@ -18,6 +19,7 @@ mod noise;
 mod ridge;
 mod scale;
 mod scan;
+mod search;
 mod solve;
 mod terms;
 #[cfg(test)]
@@ -25,39 +27,42 @@ mod trial;
 
 pub use axis::{Axis, Function, Source, canonical_order, contrasts};
 pub use design::Design;
-pub use grid::Grid;
 pub use learner::{Fit, Learner};
 pub use model::Model;
 pub use scale::Scale;
-pub use terms::{Basis, Term, block};
 
-/// One row of up to four targets, which are fitted together. Unused ones are 0.
-pub type Targets = [f64; 4];
+use crate::numeric::linalg::weighted_dot;
 
-/// The four values of `value`. Unlike `array::from_fn`, it is sure to be inlined into vector code.
+/// Columns that are fitted together, on the same terms: at most [`MAX_TARGETS`].
+pub type Targets = Vec<Vec<f64>>;
+pub const MAX_TARGETS: usize = 4;
+
+/// A number for each target, and 0 beyond them: what one vector instruction adds to a cell.
+type Quad = [f64; MAX_TARGETS];
+
+/// Unlike `array::from_fn`, this is sure to be inlined into vector code.
 #[inline(always)]
-pub fn each_target<T>(value: impl Fn(usize) -> T) -> [T; 4] {
+fn each_target<T>(value: impl Fn(usize) -> T) -> [T; MAX_TARGETS] {
     [value(0), value(1), value(2), value(3)]
 }
 
-/// The rows of up to four columns.
-pub fn targets(columns: &[&[f64]]) -> Vec<Targets> {
-    let value = |target: usize, row: usize| columns.get(target).map_or(0.0, |column| column[row]);
-    crate::numeric::parallel::tabulate(columns[0].len(), |row| {
-        each_target(|target| value(target, row))
+/// Each target's weighted sum of squares.
+fn squares(targets: &[Vec<f64>], weights: Option<&[f64]>) -> Quad {
+    each_target(|at| {
+        targets
+            .get(at)
+            .map_or(0.0, |target| weighted_dot(target, target, weights))
     })
 }
 
-simd! {
-    /// Each target's weighted sum of squares.
-    pub fn squares(targets: &[Targets], weights: Option<&[f64]>) -> Targets {
-        let mut sums = [[0.0; 4]; 4];
-        for (chunk, rows) in targets.chunks(4).enumerate() {
-            for (at, (sum, row)) in sums.iter_mut().zip(rows).enumerate() {
-                let weight = weights.map_or(1.0, |weights| weights[4 * chunk + at]);
-                *sum = each_target(|target| sum[target] + weight * row[target] * row[target]);
-            }
+/// The targets in runs of `size` rows, each with its first row.
+fn row_chunks(targets: &mut [Vec<f64>], size: usize) -> Vec<(usize, Vec<&mut [f64]>)> {
+    let starts = (0..targets[0].len()).step_by(size);
+    let mut chunks = Vec::from_iter(starts.map(|start| (start, Vec::new())));
+    for target in targets {
+        for (chunk, rows) in chunks.iter_mut().zip(target.chunks_mut(size)) {
+            chunk.1.push(rows);
         }
-        each_target(|target| sums.iter().map(|sum| sum[target]).sum())
     }
+    chunks
 }

@@ -1,15 +1,14 @@
 //! A fitted function of z: dense terms and absorbed cells, with their coefficients.
 
-use crate::learn::each_target;
 use std::sync::Arc;
 
-use crate::numeric::dense::Mat;
-
-use super::Targets;
 use super::axis::{Axis, Function, Source};
-use super::grid::{Grid, add_cells};
-use super::terms::{Basis, Term};
-use crate::numeric::parallel;
+use super::basis::Basis;
+use super::grid::{Cells, add_cells};
+use super::terms::Term;
+use super::{Quad, Targets, each_target};
+use crate::numeric::dense::Mat;
+use crate::numeric::linalg::{add_scaled, dot};
 
 #[derive(Clone)]
 pub struct Model {
@@ -17,17 +16,17 @@ pub struct Model {
     pub(super) terms: Vec<Term>,
     /// A row for each term, and a column for each target.
     pub coefficients: Mat<f64>,
-    pub(super) cells: Vec<(Arc<Grid>, Vec<Targets>)>,
+    pub(super) cells: Cells,
 }
 
 impl Model {
-    /// A weighted sum of terms, as the first target.
+    /// A weighted sum of terms.
     pub(super) fn index(axes: &[Arc<Axis>], terms: Vec<Term>, weights: &[f64]) -> Self {
-        let first = |term: usize, target| if target == 0 { weights[term] } else { 0.0 };
+        let coefficients = Mat::from_fn(weights.len(), 1, |term, _| weights[term]);
         Self {
             axes: axes.to_vec(),
             terms,
-            coefficients: Mat::from_fn(weights.len(), 4, first),
+            coefficients,
             cells: Vec::new(),
         }
     }
@@ -46,47 +45,33 @@ impl Model {
 
     /// The targets' fitted values at other rows. `z` has the design's columns, in the order given
     /// to it: numbers as they are, and categories by their codes in the training column.
-    pub fn predict(&self, z: &[Vec<f64>]) -> Vec<Targets> {
-        if self.axes.is_empty() {
-            // With no columns there is one cell, and one prediction.
-            return self.cells[0].1.clone();
-        }
+    pub fn predict(&self, z: &[Vec<f64>]) -> Targets {
         self.evaluate(&|axis| Arc::new(axis.on_rows(z)))
     }
 
-    /// The fitted values on the rows for which `on_rows` gives each axis.
-    pub(super) fn evaluate(&self, on_rows: &dyn Fn(&Arc<Axis>) -> Arc<Axis>) -> Vec<Targets> {
+    /// The fitted values on the rows for which `on_rows` gives each axis. With no axis there is one row.
+    pub(super) fn evaluate(&self, on_rows: &dyn Fn(&Arc<Axis>) -> Arc<Axis>) -> Targets {
         let mut moved = Self {
             axes: self.axes.iter().map(on_rows).collect(),
             ..self.clone()
         };
-        if !Arc::ptr_eq(&moved.axes[0], &self.axes[0]) {
-            for (grid, _) in &mut moved.cells {
-                *grid = Arc::new(grid.on_rows(&self.axes, &moved.axes));
-            }
+        for (grid, _) in &mut moved.cells {
+            *grid = Arc::new(grid.on_rows(&self.axes, &moved.axes));
         }
-        let mut fitted = vec![[0.0; 4]; moved.axes[0].levels().len()];
+        let rows = moved.axes.first().map_or(1, |axis| axis.levels().len());
+        let mut fitted = vec![vec![0.0; rows]; self.coefficients.ncols()];
         moved.add_to(&mut fitted, 1.0);
         fitted
     }
 
     /// Adds `factor` times the fitted values to `targets`.
-    pub(super) fn add_to(&self, targets: &mut [Targets], factor: f64) {
-        if !self.terms.is_empty() {
-            let basis = Basis::new(&self.axes, targets.len(), &self.terms);
-            basis.add_to(targets, factor, self.coefficients.as_ref());
-        }
-        self.add_cells_to(targets, factor);
-    }
-
-    pub(super) fn add_cells_to(&self, targets: &mut [Targets], factor: f64) {
-        if !self.cells.is_empty() {
-            parallel::chunks_mut(targets, 4096, |start, chunk| {
-                self.cells
-                    .iter()
-                    .for_each(|(grid, means)| add_cells(grid, means, factor, start, chunk));
-            });
-        }
+    pub(super) fn add_to(&self, targets: &mut [Vec<f64>], factor: f64) {
+        Basis::new(&self.axes, targets[0].len(), &self.terms).add_to(
+            targets,
+            factor,
+            self.coefficients.as_ref(),
+        );
+        add_cells(&self.cells, factor, targets);
     }
 
     /// The sum of this model and the base fit whose residuals it describes.
@@ -97,29 +82,37 @@ impl Model {
         self
     }
 
-    /// Replaces each row of coefficients.
-    pub(super) fn map(mut self, change: impl Fn(Targets) -> Targets) -> Self {
-        for term in 0..self.terms.len() {
-            let changed = change(each_target(|target| self.coefficients[(term, target)]));
-            (0..4).for_each(|target| self.coefficients[(term, target)] = changed[target]);
+    /// The model of a weighted sum of the targets.
+    pub(super) fn combined(mut self, weights: Quad) -> Self {
+        let mut sum = Mat::zeros(self.terms.len(), 1);
+        for (target, &weight) in weights.iter().enumerate().take(self.coefficients.ncols()) {
+            add_scaled(
+                sum.col_as_slice_mut(0),
+                weight,
+                self.coefficients.col_as_slice(target),
+            );
         }
-        let cells = self.cells.iter_mut().flat_map(|(_, means)| means);
-        cells.for_each(|mean| *mean = change(*mean));
-        self
+        for mean in self.cells.iter_mut().flat_map(|(_, means)| means) {
+            *mean = [dot(mean, &weights), 0.0, 0.0, 0.0];
+        }
+        Self {
+            coefficients: sum,
+            ..self
+        }
     }
 
-    /// Adds `factors` times the coefficients of a model with the same grids, whose terms are the
-    /// first of these.
-    pub(super) fn add(&mut self, factors: Targets, other: &Self) {
-        for (target, factor) in factors.into_iter().enumerate() {
-            for term in 0..other.terms.len() {
-                self.coefficients[(term, target)] += factor * other.coefficients[(term, target)];
-            }
-            for ((_, means), (_, others)) in self.cells.iter_mut().zip(&other.cells) {
-                means
-                    .iter_mut()
-                    .zip(others)
-                    .for_each(|(mean, other)| mean[target] += factor * other[target]);
+    /// Adds `factors` times the coefficients of a model with the same terms and grids.
+    pub(super) fn add(&mut self, factors: Quad, other: &Self) {
+        for (target, &factor) in factors.iter().enumerate().take(self.coefficients.ncols()) {
+            add_scaled(
+                self.coefficients.col_as_slice_mut(target),
+                factor,
+                other.coefficients.col_as_slice(target),
+            );
+        }
+        for ((_, means), (_, others)) in self.cells.iter_mut().zip(&other.cells) {
+            for (mean, other) in means.iter_mut().zip(others) {
+                *mean = each_target(|target| mean[target] + factors[target] * other[target]);
             }
         }
     }

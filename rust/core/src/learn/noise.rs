@@ -1,6 +1,5 @@
 //! How much noisier a sum of residuals is than independent rows of equal weight would make it.
 
-use super::Targets;
 use crate::inference::Sampling;
 
 #[derive(Clone, Copy)]
@@ -20,16 +19,16 @@ impl DesignEffect {
     /// The greatest among the targets. Fitting hides noise where it is scarce, in the heavy rows and in
     /// the groups' means; so the weights' part never falls below that of `earlier` residuals, and the
     /// groups' part allows for the degrees of freedom that the fit has `spent` on those means.
-    pub fn new(residuals: &[Targets], sampling: &Sampling, earlier: Self, spent: f64) -> Self {
+    pub fn new(residuals: &[Vec<f64>], sampling: &Sampling, earlier: Self, spent: f64) -> Self {
         let mut most = Self {
             grouping: 1.0,
             ..earlier
         };
-        let used = (0..4).filter(|&target| {
-            !sampling.is_simple() && residuals.iter().any(|row| row[target] != 0.0)
-        });
+        let used = residuals
+            .iter()
+            .filter(|target| !sampling.is_simple() && target.iter().any(|&value| value != 0.0));
         for target in used {
-            let value = |row: usize| residuals[row][target];
+            let value = |row: usize| target[row];
             if let Some(weights) = sampling.weights() {
                 let mut sums = [0.0; 3];
                 for (row, weight) in weights.iter().enumerate() {
@@ -46,8 +45,7 @@ impl DesignEffect {
             }
             if let Some(groups) = sampling.coarse_groups() {
                 let left = (groups.len() as f64 - spent).max(0.5);
-                let found =
-                    sampling.persistence(residuals.len(), value) * groups.len() as f64 / left;
+                let found = sampling.persistence(target.len(), value) * groups.len() as f64 / left;
                 most.grouping = most.grouping.max(1.0 + (found - 1.0) * student(left));
             }
         }

@@ -1,16 +1,14 @@
 //! The ridge regression for given prior variances, from the Gram matrix alone.
 
-use crate::numeric::dense::squared_norm;
 use std::sync::{Arc, OnceLock};
 
-use crate::numeric::linalg::dot;
-
-use crate::numeric::dense::Mat;
-
-use super::Targets;
+use super::axis::Axis;
 use super::gram::{Base, Gram};
+use super::grid::Grid;
+use super::model::Model;
 use super::terms::Term;
-use crate::numeric::dense::{Cholesky, add_gram, add_product, mirror};
+use crate::numeric::dense::{Cholesky, Mat, add_gram, add_product, mirror, squared_norm};
+use crate::numeric::linalg::dot;
 
 /// The products of the targets with the terms, in the form that [`Gram`] has.
 #[derive(Clone)]
@@ -20,7 +18,7 @@ pub struct Moments {
     /// X'y less what B explains.
     pub reduced: Mat<f64>,
     /// y'y less what B explains.
-    pub squares: Targets,
+    pub squares: Vec<f64>,
 }
 
 /// The penalised terms that have a variance.
@@ -57,6 +55,11 @@ impl Penalised {
         rows
     }
 
+    /// The same for the targets' products with the terms.
+    pub fn explained(&self, moments: &Moments) -> Mat<f64> {
+        self.whiten(&moments.reduced, &Vec::from_iter(0..moments.squares.len()))
+    }
+
     /// tr(H - H²) for the smoother H: the squared bias, summed over the rows, that the prior expects
     /// shrinkage to leave.
     pub fn bias(&self) -> f64 {
@@ -86,8 +89,9 @@ impl Penalised {
     }
 }
 
-/// The base terms, and then the active ones.
 pub struct Ridge {
+    /// The base terms, and then the active ones.
+    pub terms: Vec<Term>,
     base: Arc<Base>,
     pub penalised: Penalised,
     cross: Mat<f64>,
@@ -102,7 +106,9 @@ impl Ridge {
             &Vec::from_iter(0..gram.cross.nrows()),
             &penalised.active,
         );
+        let active = penalised.active.iter().map(|&term| &gram.terms[term]);
         Self {
+            terms: gram.base.terms.iter().chain(active).cloned().collect(),
             base: gram.base.clone(),
             penalised,
             cross,
@@ -110,9 +116,26 @@ impl Ridge {
         }
     }
 
-    pub fn terms(&self, gram: &Gram) -> Vec<Term> {
-        let penalised = self.penalised.active.iter().map(|&term| &gram.terms[term]);
-        self.base.terms.iter().chain(penalised).cloned().collect()
+    /// The penalty on each of [`Self::terms`].
+    pub fn penalties(&self) -> Vec<f64> {
+        [
+            &vec![0.0; self.base.terms.len()][..],
+            &self.penalised.penalties,
+        ]
+        .concat()
+    }
+
+    /// A model of so many `targets` on these terms and the `absorbed` grids, with every coefficient 0.
+    pub fn zero_model(&self, axes: &[Arc<Axis>], absorbed: &[Arc<Grid>], targets: usize) -> Model {
+        let cells = absorbed
+            .iter()
+            .map(|grid| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]));
+        Model {
+            axes: axes.to_vec(),
+            coefficients: Mat::zeros(self.terms.len(), targets),
+            terms: self.terms.clone(),
+            cells: cells.collect(),
+        }
     }
 
     /// Takes X'y, with a row for each of [`Self::terms`], to orthonormal coordinates. The squared
@@ -138,7 +161,7 @@ impl Ridge {
     }
 
     pub fn coefficients(&self, moments: &Moments) -> Mat<f64> {
-        let penalised = self.penalised.whiten(&moments.reduced, &[0, 1, 2, 3]);
+        let penalised = self.penalised.explained(moments);
         let base = moments.base.nrows();
         let stacked = |row: usize, target| {
             if row < base {
@@ -147,7 +170,11 @@ impl Ridge {
                 penalised[(row - base, target)]
             }
         };
-        self.backward(Mat::from_fn(base + penalised.nrows(), 4, stacked))
+        self.backward(Mat::from_fn(
+            base + penalised.nrows(),
+            penalised.ncols(),
+            stacked,
+        ))
     }
 
     /// The degrees of freedom of each active term.

@@ -4,6 +4,7 @@
 //! hyperbolic sine against heavy tails. Unlike ranks it is smooth in the value, so a smooth effect
 //! stays smooth. The quantiles are those of the distinct values, so that a spike does not count.
 
+use crate::numeric::linalg::sum;
 use crate::table::Column;
 use crate::tuning::FENCE;
 
@@ -37,10 +38,13 @@ impl Scale {
     /// The column must hold at least two different numbers.
     pub fn new(column: &Column) -> Self {
         let ((low, high), rows) = (column.range(), column.len() as f64);
-        let reach = (high / 2.0 - low / 2.0).max(f64::MIN_POSITIVE).recip();
-        let mean = low / 2.0 + moments(column.values(), low / 2.0, reach)[0] / rows / reach;
-        let [_, square, cube, fourth] = moments(column.values(), mean, reach).map(|sum| sum / rows);
-        let unit = (reach / square.sqrt()).min(f64::MAX);
+        let [first, second, third, fourth] = column.powers();
+        let square = (second - first * first).max(0.0);
+        let cube = third - first * (3.0 * square + first * first);
+        let fourth = fourth - first * (4.0 * cube + first * (6.0 * square + first * first));
+        let reach = (high / 2.0 - low / 2.0).max(f64::MIN_POSITIVE) / 2.0;
+        let mean = low / 4.0 + high / 4.0 + first * reach;
+        let unit = (reach * square.sqrt()).recip().min(f64::MAX);
         let ends = [low, high].map(|end| end / 2.0);
         let plain = Self {
             origin: mean,
@@ -88,7 +92,9 @@ impl Scale {
         ];
 
         let reach = (most - least).max(f64::MIN_POSITIVE).recip();
-        let square = moments(column.values(), median, reach)[1];
+        let square = sum(column.values(), |value| {
+            ((value / 2.0 - median) * reach).powi(2)
+        });
         let unit = (reach / (square / column.len() as f64).sqrt()).min(f64::MAX);
         let mut scale = Self {
             origin: median,
@@ -184,27 +190,6 @@ impl Scale {
             );
         }
         (value, slope)
-    }
-}
-
-simd! {
-    /// The sums of the first four powers of (value / 2 - `centre`) * `scale`.
-    fn moments(values: &[f64], centre: f64, scale: f64) -> [f64; 4] {
-        let mut sums = [[0.0; 4]; 4];
-        let (chunks, rest) = values.as_chunks::<4>();
-        let mut last = [2.0 * centre; 4];
-        last[..rest.len()].copy_from_slice(rest);
-        for chunk in chunks.iter().chain([&last]) {
-            for lane in 0..4 {
-                let value = (chunk[lane] / 2.0 - centre) * scale;
-                let square = value * value;
-                sums[0][lane] += value;
-                sums[1][lane] += square;
-                sums[2][lane] += square * value;
-                sums[3][lane] += square * square;
-            }
-        }
-        sums.map(|lanes| lanes.iter().sum())
     }
 }
 

@@ -1,12 +1,11 @@
 //! Looks at what a fit has left, through the sums of its residuals over the cells of a grid.
 
+use super::axis::Axis;
 use super::criterion::threshold;
 use super::grid::Grid;
 use super::noise::DesignEffect;
-use super::{Targets, squares};
+use super::{Quad, each_target};
 use crate::inference::Sampling;
-use crate::learn::each_target;
-use crate::numeric::parallel;
 
 /// Of a row or a cell: the weighted residuals of four targets in units of their noise, their squared
 /// length, its square, and the weight. One vector instruction adds them all.
@@ -25,24 +24,33 @@ impl Sums {
     }
 
     #[inline(always)]
-    pub fn residuals(&self) -> Targets {
+    fn by(self, other: Self) -> Self {
+        let mut product = self;
+        for lane in 0..8 {
+            product.0[lane] *= other.0[lane];
+        }
+        product
+    }
+
+    #[inline(always)]
+    pub fn residuals(&self) -> Quad {
         each_target(|target| f64::from(self.0[target]))
     }
 
     /// The sums for a slope along a variable with this value, in place of those for a mean.
     #[inline(always)]
     pub fn times(self, value: f32) -> Self {
-        let ([a, b, c, d, length, fourth, weight, _], square) = (self.0, value * value);
-        Self([
-            a * value,
-            b * value,
-            c * value,
-            d * value,
-            length * square,
-            fourth * square * square,
-            weight * square,
+        let square = value * value;
+        self.by(Self([
+            value,
+            value,
+            value,
+            value,
+            square,
+            square * square,
+            square,
             0.0,
-        ])
+        ]))
     }
 
     pub fn square(&self) -> f64 {
@@ -62,7 +70,7 @@ impl Sums {
 pub struct Scan {
     pub rows: Vec<Sums>,
     /// The reciprocal of each target's noise standard deviation; 0 if it is not used.
-    pub units: Targets,
+    pub units: Quad,
     /// The number of targets.
     pub targets: f64,
     pub effect: DesignEffect,
@@ -73,7 +81,7 @@ pub struct Scan {
 /// What the cells of one grid show.
 #[derive(Clone, Copy)]
 pub struct Level {
-    /// How much coarser the grid is than the one that was scanned.
+    /// How many of the scanned cut's halvings it has.
     pub halvings: usize,
     pub cells: f64,
     /// An estimate of the signal that the cells' means would remove, for each target.
@@ -103,14 +111,14 @@ impl Level {
 }
 
 impl Scan {
-    /// `freedom` is the rows less the fit's degrees of freedom.
+    /// `left` holds the residuals' sums of squares, and `freedom` the rows less the fit's degrees of freedom.
     pub fn new(
-        residuals: &[Targets],
+        residuals: &[Vec<f64>],
+        left: Quad,
         freedom: f64,
         effect: DesignEffect,
         sampling: &Sampling,
     ) -> Self {
-        let left = squares(residuals, sampling.weights());
         let units = left.map(|left| {
             if left > 1e-280 {
                 (freedom / left).sqrt()
@@ -118,10 +126,9 @@ impl Scan {
                 0.0
             }
         });
-        let rows = rows(residuals, units, sampling);
         let targets = units.iter().filter(|&&unit| unit > 0.0).count().max(1) as f64;
         Self {
-            rows,
+            rows: standardise(residuals, units, sampling),
             units,
             targets,
             effect,
@@ -130,41 +137,46 @@ impl Scan {
     }
 
     /// Other values, in the same units.
-    pub fn of(&self, values: &[Targets], sampling: &Sampling) -> Self {
+    pub fn of(&self, values: &[Vec<f64>], sampling: &Sampling) -> Self {
         Self {
-            rows: rows(values, self.units, sampling),
+            rows: standardise(values, self.units, sampling),
             ..*self
         }
     }
 
-    /// The sums over the cells of `grid` without its last `halvings`.
+    /// The sums over the cells of `grid` with only its first `halvings`.
     pub fn histogram(&self, grid: &Grid, halvings: usize) -> Vec<Sums> {
-        histogram(&self.rows, grid, halvings)
+        in_cells(&self.rows, grid, grid.cut.halved.len() - halvings)
     }
 
-    /// The levels of a histogram from `grid`, finest first. The fit has `spent` degrees of freedom on
-    /// the grid's axes, whose persistence is `persistence`.
+    /// The sums over 2^`halvings` bins of an axis. With `slopes`, they are those for a slope along them.
+    pub fn along(&self, axis: &Axis, halvings: usize, slopes: &[f64]) -> Vec<Sums> {
+        in_bins(&self.rows, axis, halvings, slopes)
+    }
+
+    /// The levels of a histogram with so many `halvings`, finest first. The fit has `spent` degrees of
+    /// freedom on what each resolves, and the axes have this `persistence`.
     pub fn levels(
         &self,
         mut cells: Vec<Sums>,
-        grid: &Grid,
+        halvings: usize,
         spent: impl Fn(usize) -> f64,
         persistence: f64,
     ) -> Vec<Level> {
         let rows = self.rows.len() as f64;
         let effect = self.effect.grouping.min(persistence);
         let mut levels = Vec::new();
-        for halvings in (grid.sizes.len() / cells.len()).ilog2() as usize..=grid.halved.len() {
+        for halvings in (0..=halvings).rev() {
             let [count, pairs, variance] = agreement(&cells);
-            // Fitting makes near residuals disagree, and dependent rows make them agree.
             let share = 1.0 - count / rows;
-            let null =
-                (effect - 1.0) * count - spent(halvings).min(count) * share * self.freedom / rows;
             if count > 1.0
                 && share > 0.4
                 && count * (self.effect.of(persistence) - 1.0) < rows / 3.0
-                && variance > 0.0
+                && variance > 1e-4 * count
             {
+                // Fitting makes near residuals disagree, and dependent rows make them agree.
+                let null = (effect - 1.0) * count
+                    - spent(halvings).min(count) * share * self.freedom / rows;
                 levels.push(Level {
                     halvings,
                     cells: count,
@@ -174,45 +186,79 @@ impl Scan {
                     rows,
                 });
             }
-            for cell in 0..cells.len() / 2 {
-                cells[cell] = cells[2 * cell].plus(cells[2 * cell + 1]);
-            }
-            cells.truncate(cells.len() / 2);
+            halve(&mut cells);
         }
         levels
     }
 }
 
-fn rows(values: &[Targets], units: Targets, sampling: &Sampling) -> Vec<Sums> {
-    let mut rows = vec![Sums::default(); values.len()];
-    parallel::chunks_mut(&mut rows, 1 << 14, |start, rows| {
-        standardise(values, units, sampling, start, rows)
-    });
-    rows
-}
-
 simd! {
-    fn standardise(residuals: &[Targets], units: Targets, sampling: &Sampling, start: usize, rows: &mut [Sums]) {
-        for (row, (sums, residual)) in rows.iter_mut().zip(&residuals[start..]).enumerate() {
-            let weight = sampling.weight(start + row);
-            let [a, b, c, d]: [f32; 4] = each_target(|target| (weight * units[target] * residual[target]) as f32);
-            let square = (a * a + b * b) + (c * c + d * d);
-            *sums = Sums([a, b, c, d, square, square * square, weight as f32, 0.0]);
+    /// The sums of each `size` cells in a row.
+    pub fn merged(cells: &[Sums], size: usize) -> Vec<Sums> {
+        if size == 1 {
+            return cells.to_vec();
         }
+        let mut merged = Vec::with_capacity(cells.len().div_ceil(size));
+        for run in cells.chunks(size) {
+            merged.push(run[1..].iter().fold(run[0], |sum, &cell| sum.plus(cell)));
+        }
+        merged
     }
 }
 
 simd! {
-    fn histogram(rows: &[Sums], grid: &Grid, halvings: usize) -> Vec<Sums> {
-        let mut cells = vec![Sums::default(); grid.sizes.len() >> halvings];
-        for (at, (&code, &row)) in grid.codes.iter().zip(rows).enumerate() {
-            let cell = &mut cells[code as usize >> halvings];
-            *cell = cell.plus(match &grid.slope {
-                None => row,
-                Some(slope) => row.times(slope.values[at] as f32),
-            });
+    fn standardise(residuals: &[Vec<f64>], units: Quad, sampling: &Sampling) -> Vec<Sums> {
+        const TILE_ROWS: usize = 256;
+        let mut rows = Vec::with_capacity(residuals[0].len());
+        let (mut tile, mut weights) = ([[0.0f32; TILE_ROWS]; 4], [1.0f32; TILE_ROWS]);
+        for start in (0..residuals[0].len()).step_by(TILE_ROWS) {
+            if let Some(given) = sampling.weights() {
+                weights.iter_mut().zip(&given[start..]).for_each(|(weight, &given)| *weight = given as f32);
+            }
+            for ((column, target), unit) in tile.iter_mut().zip(residuals).zip(units) {
+                for ((scaled, residual), weight) in column.iter_mut().zip(&target[start..]).zip(weights) {
+                    *scaled = (unit * residual) as f32 * weight;
+                }
+            }
+            rows.extend((0..TILE_ROWS.min(residuals[0].len() - start)).map(|row| {
+                let [a, b, c, d] = each_target(|target| tile[target][row]);
+                let square = (a * a + b * b) + (c * c + d * d);
+                Sums([a, b, c, d, square, square * square, weights[row], 0.0])
+            }));
         }
-        cells
+        rows
+    }
+}
+
+#[inline(always)]
+fn histogram(
+    rows: &[Sums],
+    count: usize,
+    codes: impl Iterator<Item = usize>,
+    slopes: &[f64],
+) -> Vec<Sums> {
+    let mut cells = vec![Sums::default(); count];
+    if slopes.is_empty() {
+        codes
+            .zip(rows)
+            .for_each(|(code, &row)| cells[code] = cells[code].plus(row));
+    } else {
+        for ((code, row), &slope) in codes.zip(rows).zip(slopes) {
+            cells[code] = cells[code].plus(row.times(slope as f32));
+        }
+    }
+    cells
+}
+
+simd! {
+    fn in_cells(rows: &[Sums], grid: &Grid, dropped: usize) -> Vec<Sums> {
+        histogram(rows, grid.sizes.len() >> dropped, grid.codes.iter().map(|&code| code as usize >> dropped), &grid.offsets)
+    }
+}
+
+simd! {
+    fn in_bins(rows: &[Sums], axis: &Axis, halvings: usize, slopes: &[f64]) -> Vec<Sums> {
+        histogram(rows, 1 << halvings, axis.levels().iter().map(axis.bin(halvings)), slopes)
     }
 }
 
@@ -221,16 +267,26 @@ simd! {
     /// half that sum's variance for one target. No single row can make it large.
     fn agreement(cells: &[Sums]) -> [f64; 3] {
         let mut totals = [0.0; 3];
-        for chunk in cells.chunks(256) {
-            let (mut count, mut pairs, mut variance) = (0.0, 0.0, 0.0);
-            for &Sums([a, b, c, d, square, fourth, weight, _]) in chunk {
-                let (is_filled, scale) = (weight > 1e-12, weight.max(1e-12).recip());
-                count += f32::from(is_filled);
-                pairs += ((a * a + b * b) + (c * c + d * d) - square) * scale;
-                variance += (square * square - fourth) * scale * scale;
+        for chunk in cells.chunks(128) {
+            let mut sums = [Sums::default(); 4];
+            for &cell in chunk {
+                let scale = Sums([cell.0[6].max(1e-12).recip(); 8]);
+                let mean = cell.by(scale);
+                sums = [sums[0].plus(mean), sums[1].plus(mean.by(cell)), sums[2].plus(mean.by(mean)), sums[3].plus(mean.by(scale))];
             }
-            totals = [totals[0] + f64::from(count), totals[1] + f64::from(pairs), totals[2] + f64::from(variance)];
+            let [means, gains, squares, fourths] = std::hint::black_box(sums);
+            let found = [means.weight(), gains.residuals().iter().sum::<f64>() - means.square(), squares.square() - fourths.fourth()];
+            totals = [totals[0] + found[0].round(), totals[1] + found[1], totals[2] + found[2]];
         }
         totals
+    }
+}
+
+simd! {
+    fn halve(cells: &mut Vec<Sums>) {
+        for cell in 0..cells.len() / 2 {
+            cells[cell] = cells[2 * cell].plus(cells[2 * cell + 1]);
+        }
+        cells.truncate(cells.len() / 2);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rand_distr::{Distribution, StandardNormal};
 
-use super::{Design, Fit, Learner, Source, targets};
+use super::{Design, Fit, Learner, Source};
 use crate::numeric::random;
 use crate::table::Column;
 
@@ -33,20 +33,19 @@ impl Trial {
         let (rows, z) = (z[0].len(), Vec::from_iter(z.into_iter().map(Arc::new)));
         let errors = normal(999, rows);
         let target = Vec::from_iter((0..rows).map(|row| signal(row) + noise * errors[row]));
-        let fit = Learner::new(&Design::new(&z, rows, &Arc::default())).fit(targets(&[&target]));
+        let fit = Learner::new(&Design::new(&z, rows, &Arc::default())).fit(vec![target.clone()]);
         // Predicting the training rows must give the fitted values, whatever the family.
         let own = Vec::from_iter(
             z.iter()
                 .map(|column| (0..rows).map(|row| column.at(row)).collect()),
         );
-        for (row, predicted) in fit.model.predict(&own).iter().enumerate() {
-            assert!((predicted[0] + fit.residuals[row][0] - target[row]).abs() < 1e-5 * noise);
+        for (row, predicted) in fit.model.predict(&own)[0].iter().enumerate() {
+            assert!((predicted + fit.residuals[0][row] - target[row]).abs() < 1e-5 * noise);
         }
-        let misses = fit
-            .residuals
+        let misses = fit.residuals[0]
             .iter()
             .zip(errors)
-            .map(|(left, error)| (left[0] / noise - error).powi(2));
+            .map(|(left, error)| (left / noise - error).powi(2));
         Self {
             error: misses.sum::<f64>() / rows as f64,
             fit,

@@ -1,21 +1,42 @@
 //! Sums and products of vectors. Matrices are in [`dense`](super::dense).
+//!
+//! Sums run in a fixed number of lanes, which vectorises and rounds alike on every CPU.
 
-/// Sums in a fixed number of lanes, which vectorises and rounds alike on every CPU.
 #[inline(always)]
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let len = a.len().min(b.len());
-    let ((a, a_rest), (b, b_rest)) = (a[..len].as_chunks::<8>(), b[..len].as_chunks::<8>());
-    let mut lanes = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            lanes[lane] += a[lane] * b[lane];
-        }
-    }
-    let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
-    lanes.iter().sum::<f64>() + rest
+fn total([a, b, c, d, e, f, g, h]: [f64; 8]) -> f64 {
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
-/// The sum of `term` of each value, in the same lanes as [`dot`].
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    dots(&a[..a.len().min(b.len())], [b])[0]
+}
+
+/// The products of `vector` with `others`, which are at least as long, in one pass over it.
+#[inline(always)]
+pub fn dots<const N: usize>(vector: &[f64], others: [&[f64]; N]) -> [f64; N] {
+    let (chunks, rest) = vector.as_chunks::<8>();
+    let (mut heads, mut lanes) = ([chunks; N], [[0.0; 8]; N]);
+    for other in 0..N {
+        heads[other] = &others[other].as_chunks().0[..chunks.len()];
+    }
+    for (at, chunk) in chunks.iter().enumerate() {
+        for other in 0..N {
+            for lane in 0..8 {
+                lanes[other][lane] += chunk[lane] * heads[other][at][lane];
+            }
+        }
+    }
+    let mut sums = [0.0; N];
+    for other in 0..N {
+        let tail = rest.iter().zip(&others[other][8 * chunks.len()..]);
+        sums[other] =
+            total(std::hint::black_box(lanes[other])) + tail.map(|(a, b)| a * b).sum::<f64>();
+    }
+    sums
+}
+
+/// The sum of `term` of each value.
 #[inline(always)]
 pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     let (chunks, rest) = values.as_chunks::<8>();
@@ -25,7 +46,7 @@ pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
             lanes[lane] += term(chunk[lane]);
         }
     }
-    lanes.iter().sum::<f64>() + rest.iter().map(|&value| term(value)).sum::<f64>()
+    total(std::hint::black_box(lanes)) + rest.iter().map(|&value| term(value)).sum::<f64>()
 }
 
 /// `target += factor * source`.
@@ -33,5 +54,28 @@ pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     for (t, s) in target.iter_mut().zip(source) {
         *t += factor * s;
+    }
+}
+
+/// `target = a * b`, entry by entry.
+#[inline(always)]
+pub fn multiply(target: &mut [f64], a: &[f64], b: &[f64]) {
+    for (target, (a, b)) in target.iter_mut().zip(a.iter().zip(b)) {
+        *target = a * b;
+    }
+}
+
+simd! {
+    /// The sum of the products of `a` and `b`, and of `weights` if there are any.
+    pub fn weighted_dot(a: &[f64], b: &[f64], weights: Option<&[f64]>) -> f64 {
+        let Some(weights) = weights else {
+            return dot(a, b);
+        };
+        let (mut total, mut scaled) = (0.0, [0.0; 256]);
+        for ((a, b), weights) in a.chunks(256).zip(b.chunks(256)).zip(weights.chunks(256)) {
+            multiply(&mut scaled, a, weights);
+            total += dot(b, &scaled);
+        }
+        total
     }
 }

@@ -3,7 +3,7 @@
 //! Off a pool's thread everything here runs serially, so rayon's global pool, which a forked child
 //! would hang on, never starts. Every task is also a point at which a call can be cancelled.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,6 +19,7 @@ pub struct Cancel(Arc<AtomicBool>);
 
 thread_local! {
     static CURRENT: RefCell<Option<Cancel>> = const { RefCell::new(None) };
+    static ALONE: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Cancel {
@@ -56,8 +57,36 @@ fn current() -> Option<Cancel> {
     CURRENT.with_borrow(Clone::clone)
 }
 
-fn serial() -> bool {
-    rayon::current_thread_index().is_none() || rayon::current_num_threads() == 1
+/// Whether the work under way stays on this thread, which then takes up no other until it is done.
+pub fn serial() -> bool {
+    rayon::current_thread_index().is_none() || rayon::current_num_threads() == 1 || ALONE.get()
+}
+
+/// [`each`] for jobs that share results. Either each job has one thread to itself, and so can wait for
+/// another's result without deadlock, or they run in turn on all threads.
+pub fn jobs<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    struct Release;
+    impl Drop for Release {
+        fn drop(&mut self) {
+            ALONE.set(false);
+        }
+    }
+    let items = Vec::from_iter(items);
+    if serial() || 2 * items.len() <= rayon::current_num_threads() {
+        return items
+            .into_iter()
+            .inspect(|_| checkpoint())
+            .map(work)
+            .collect();
+    }
+    each(items, |item| {
+        let _release = Release;
+        ALONE.set(true);
+        work(item)
+    })
 }
 
 /// `work` on each item, with the results in the items' order.
@@ -99,17 +128,14 @@ pub fn chunks_mut<I: Send, T: Send>(
 }
 
 /// The vector of `value(0)`, ..., `value(len - 1)`, for cheap `value`s.
-pub fn tabulate<T: Send + Clone + Default>(
-    len: usize,
-    value: impl Fn(usize) -> T + Sync,
-) -> Vec<T> {
-    let mut items = vec![T::default(); len];
-    chunks_mut(&mut items, 1 << 14, |start, chunk| {
-        for (i, item) in chunk.iter_mut().enumerate() {
-            *item = value(start + i);
-        }
-    });
-    items
+pub fn tabulate<T: Send>(len: usize, value: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    const TASK: usize = 1 << 15;
+    checkpoint();
+    if len < 2 * TASK || serial() {
+        return (0..len).map(value).collect();
+    }
+    let items = (0..len).into_par_iter().with_min_len(TASK);
+    items.map(&value).collect()
 }
 
 pub fn join<A: Send, B: Send>(

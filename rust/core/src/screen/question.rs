@@ -178,10 +178,8 @@ fn shape(column: &Column) -> (Kind, u64) {
         let counts = column.ranks().counts.iter();
         counts.map(|&count| u64::from(count).pow(2)).sum()
     } else {
-        // Whole numbers add up alike in any order.
-        let unit = column.to_unit();
-        let squares = column.values().iter().map(|&v| unit(v).powi(2) * 1e9);
-        squares.map(|square| square as i32 as u64).sum()
+        // Single precision hides the order in which the rows were added.
+        (column.powers()[1] as f32).to_bits().into()
     };
     (column.kind(), sum)
 }

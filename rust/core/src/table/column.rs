@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Strata;
-use crate::numeric::sort::{argsort, ordered_bits};
+use crate::numeric::linalg::{add_scaled, dots, multiply, sum};
+use crate::numeric::sort::{argsort, ordered_bits, sort};
 use crate::numeric::{parallel, random};
 
 /// Numbers with at most this many distinct values are matched exactly.
@@ -37,6 +38,8 @@ pub struct Column {
     ranks: OnceLock<Ranks>,
     order: OnceLock<Vec<u32>>,
     tied: OnceLock<bool>,
+    distinct: OnceLock<bool>,
+    powers: OnceLock<[f64; 4]>,
     fingerprint: OnceLock<u64>,
 }
 
@@ -60,6 +63,8 @@ impl Column {
             ranks: OnceLock::new(),
             order: OnceLock::new(),
             tied: OnceLock::new(),
+            distinct: OnceLock::new(),
+            powers: OnceLock::new(),
             fingerprint: OnceLock::new(),
         }
     }
@@ -155,6 +160,13 @@ impl Column {
         move |value| (value - middle) * scale
     }
 
+    /// The means of the first four powers of the numbers, mapped by [`Self::to_unit`].
+    pub fn powers(&self) -> [f64; 4] {
+        *cached(&self.powers, || {
+            power_sums(self).map(|sum| sum / self.len as f64)
+        })
+    }
+
     /// The numbers with mean 0 and (population) variance 1; all 0 if they are constant.
     pub fn standardised(&self) -> Vec<f64> {
         let unit = self.to_unit();
@@ -204,6 +216,16 @@ impl Column {
         })
     }
 
+    /// Whether no two rows have the same value. Needs no sort either.
+    pub fn is_distinct(&self) -> bool {
+        match self.ranks.get() {
+            Some(ranks) => ranks.len() == self.len,
+            None => *cached(&self.distinct, || {
+                !self.has_ties() && repeats(&self.values) == 0
+            }),
+        }
+    }
+
     /// A row's number, or its code in a categorical column.
     #[inline]
     pub fn at(&self, row: usize) -> f64 {
@@ -238,7 +260,9 @@ impl Column {
 
 /// Up to `count` rows from all over the table, since its first rows may be sorted.
 pub fn spread_rows(len: usize, count: usize) -> Vec<usize> {
-    let count = count.min(len);
+    if len <= count {
+        return (0..len).collect();
+    }
     let stride = len / count.max(1);
     Vec::from_iter(
         (0..count).map(|i| i * len / count + random::hash(0, i as u64) as usize % stride),
@@ -259,20 +283,71 @@ simd! {
     }
 }
 
-/// Samples by value, not by row, so that equal values are in or out together.
+simd! {
+    fn power_sums(column: &Column) -> [f64; 4] {
+        let unit = column.to_unit();
+        let (mut sums, mut units, mut squares) = ([0.0; 4], [0.0; 512], [0.0; 512]);
+        for values in column.values.chunks(512) {
+            let (units, squares) = (&mut units[..values.len()], &mut squares[..values.len()]);
+            units.iter_mut().zip(values).for_each(|(mapped, &value)| *mapped = unit(value));
+            multiply(squares, units, units);
+            let [cubes, fourths, seconds] = dots(squares, [units, squares, &[1.0; 512]]);
+            add_scaled(&mut sums, 1.0, &[sum(units, |unit| unit), seconds, cubes, fourths]);
+        }
+        sums
+    }
+}
+
+/// One multiplication, whose leading bits depend on all of the value's.
+#[inline(always)]
+fn scrambled(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Samples by value, not by row, so that equal values are in or out together. A few rows show a heap.
 fn sample_has_ties(values: &[f64]) -> bool {
-    let early = spread_rows(values.len(), 64);
-    let distinct = FxHashSet::from_iter(early.iter().map(|&row| ordered_bits(values[row])));
-    if distinct.len() + 1 < early.len() {
+    let one_in = values.len() as u32 / 2048;
+    if one_in < 2 {
+        return 200 * repeats(values) > values.len();
+    }
+    if repeats(&Vec::from_iter(
+        spread_rows(values.len(), 64).iter().map(|&row| values[row]),
+    )) > 1
+    {
         return true;
     }
-    let threshold = u64::MAX / (values.len() as u64 / 2048).max(1);
-    let keys = values.iter().map(|&v| random::hash(0, ordered_bits(v)));
-    let mut keys = Vec::from_iter(keys.filter(|&key| key <= threshold));
-    let sampled = keys.len();
-    keys.sort_unstable();
-    keys.dedup();
-    sampled == 0 || 200 * (sampled - keys.len()) > sampled
+    let most = u32::MAX / one_in;
+    let sample = Vec::from_iter(
+        values
+            .iter()
+            .copied()
+            .filter(|&value| scrambled(value) as u32 <= most),
+    );
+    sample.is_empty() || 200 * repeats(&sample) > sample.len()
+}
+
+/// The number of values that equal an earlier one. Only those that share a hash need sorting.
+fn repeats(values: &[f64]) -> usize {
+    let bits = (32 * values.len()).max(64).next_power_of_two().ilog2();
+    let place = |value: f64| {
+        let slot = (scrambled(value) >> (64 - bits)) as usize;
+        (slot / 64, 1u64 << (slot % 64))
+    };
+    let mut marks = vec![[0u64; 2]; 1 << (bits - 6)];
+    for (word, bit) in values.iter().map(|&value| place(value)) {
+        let [once, twice] = &mut marks[word];
+        (*once, *twice) = (*once | bit, *twice | *once & bit);
+    }
+    let is_shared = |&&value: &&f64| marks[place(value).0][1] & place(value).1 != 0;
+    let mut keys = Vec::from_iter(
+        values
+            .iter()
+            .filter(is_shared)
+            .map(|&value| ordered_bits(value)),
+    );
+    sort(&mut keys);
+    keys.windows(2).filter(|pair| pair[0] == pair[1]).count()
 }
 
 fn hashed_ranks(values: &[f64], max_levels: usize) -> Option<Ranks> {

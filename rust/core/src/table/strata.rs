@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Column;
 use crate::numeric::{parallel, random};
 
-/// A partition of the rows into groups, none of them empty.
+/// A partition of the rows into groups.
 #[derive(Clone, PartialEq)]
 pub struct Strata {
     /// Each row's group.
@@ -20,8 +20,20 @@ impl Strata {
         Self::crossing(columns.into_iter().map(Column::ranks), rows)
     }
 
+    /// One group of all the rows.
+    pub fn whole(rows: usize) -> Self {
+        Self {
+            codes: vec![0; rows],
+            counts: vec![rows as u32],
+        }
+    }
+
     /// The groups that lie within one group of each partition, in order of first appearance.
     pub fn crossing<'a>(partitions: impl IntoIterator<Item = &'a Strata>, rows: usize) -> Self {
+        let mut partitions = partitions.into_iter().peekable();
+        if partitions.peek().is_none() {
+            return Self::whole(rows);
+        }
         let (mut keys, mut span) = (vec![0u64; rows], 1u64);
         for partition in partitions {
             parallel::checkpoint();
@@ -54,15 +66,18 @@ impl Strata {
             counts[*slot as usize] += 1;
             *slot
         };
-        let largest = keys.iter().fold(0, |bits, key| bits | key);
-        let codes = if largest < 8 * keys.len() as u64 {
-            let mut slots = vec![UNSEEN; largest as usize + 1];
+        // Small whole numbers differ in few bits, be they integers or floats.
+        let varying = keys.iter().fold(0, |bits, key| bits | key ^ keys[0]);
+        let shift = varying.trailing_zeros() % u64::BITS;
+        let codes = if varying >> shift < 8 * keys.len() as u64 {
+            let mut slots = vec![UNSEEN; (varying >> shift) as usize + 1];
             keys.iter()
-                .map(|&key| enter(&mut slots[key as usize]))
+                .map(|&key| enter(&mut slots[((key & varying) >> shift) as usize]))
                 .collect()
         } else {
             // The map's own hash all but ignores high bits, in which alone round floats differ.
-            let mut slots = FxHashMap::default();
+            let mut slots =
+                FxHashMap::with_capacity_and_hasher(keys.len().min(1 << 8), Default::default());
             keys.iter()
                 .map(|&key| enter(slots.entry(random::hash(0, key)).or_insert(UNSEEN)))
                 .collect()
@@ -70,7 +85,7 @@ impl Strata {
         Self { codes, counts }
     }
 
-    /// `codes` must use each of `0..groups`.
+    /// Each code is below `groups`. One that no row has leaves an empty group.
     pub fn from_codes(codes: Vec<u32>, groups: usize) -> Self {
         let mut counts = vec![0; groups];
         codes.iter().for_each(|&code| counts[code as usize] += 1);

@@ -1,14 +1,14 @@
 //! The means of cells: of repeated values, of crossed categories, or of rows that are near.
 
-use crate::numeric::dense::squared_norm;
 use std::sync::Arc;
 
 use super::curves::TOP_FREQUENCY;
-use super::{Look, Profile, Stock, search_cost};
+use super::{Look, Stock, View, search_cost};
 use crate::learn::axis::Axis;
-use crate::learn::grid::Grid;
+use crate::learn::grid::{Cut, Grid};
 use crate::learn::scan::Level;
-use crate::learn::squares;
+use crate::numeric::dense::squared_norm;
+use crate::numeric::linalg::dot;
 use crate::numeric::parallel;
 use crate::tuning;
 
@@ -16,10 +16,9 @@ use crate::tuning;
 const MAX_PAIRS: usize = 24;
 
 /// Whether most of what an axis shows lies beyond the reach of its cosines.
-pub(super) fn is_finer_than_curves(profile: &Profile) -> bool {
+pub(super) fn is_finer_than_curves(view: &View) -> bool {
     let most = |limit: f64| {
-        profile
-            .levels
+        view.levels
             .iter()
             .filter(|level| level.cells <= limit)
             .map(Level::sure_signal)
@@ -40,26 +39,19 @@ pub fn resolution(levels: &[Level], among: usize) -> Option<usize> {
     })
 }
 
-/// The grid to absorb, one halving finer than the signal needs, and the signal still left within it.
-pub fn choose(
+/// The cut to absorb, one halving finer than the signal needs, and the signal still left within it.
+pub(super) fn choose(
     axes: &[Arc<Axis>],
-    grid: &Grid,
-    levels: &[Level],
+    View { cut, levels }: &View,
     among: usize,
-) -> Option<(Arc<Grid>, f64)> {
+) -> Option<(Cut, f64)> {
     let best = resolution(levels, among)?;
     let chosen = best.saturating_sub(1);
-    let grid = grid.coarser(levels[chosen].halvings);
-    let halvings = |axis: usize| grid.halved.iter().filter(|&&other| other == axis).count();
-    let mut unresolved = Vec::from_iter(
-        grid.halved
-            .iter()
-            .filter(|&&at| axes[at].level_count > 1 << halvings(at)),
-    );
-    unresolved.sort_unstable();
-    unresolved.dedup();
+    let cut = cut.coarser(levels[chosen].halvings);
+    let is_unresolved =
+        |at: &usize| cut.halved.contains(at) && axes[*at].level_count > 1 << cut.halvings_of(*at);
     // Along an edge, a halving of each axis halves the signal that is left.
-    let decay = 0.5f64.powf(1.0 / unresolved.len() as f64);
+    let decay = 0.5f64.powf(1.0 / (0..axes.len()).filter(is_unresolved).count() as f64);
     let step = |at: usize| {
         (levels[at].signal - levels.get(at + 1).map_or(0.0, |level| level.signal)).max(0.0)
     };
@@ -68,20 +60,14 @@ pub fn choose(
     } else {
         step(best)
     };
-    Some((Arc::new(grid), last * decay / (1.0 - decay)))
+    Some((cut, last * decay / (1.0 - decay)))
 }
 
 /// The grids over several axes that are worth a look.
-pub fn candidates(stock: &Stock, look: &Look) -> Vec<Arc<Grid>> {
+pub fn candidates(stock: &Stock, look: &Look) -> Vec<Grid> {
     let (design, axes) = (look.design, &stock.dictionary.axes);
     let grid = |matched: &[usize], halved: &[usize]| {
-        Grid::new(
-            axes,
-            design.rows,
-            [matched, halved],
-            design.rows,
-            &design.sampling,
-        )
+        Grid::finest(axes, design.rows, [matched, halved], &design.sampling)
     };
     let mut grids = Vec::new();
     // Among many columns no rows are near, but they may be in the few that act together.
@@ -89,28 +75,23 @@ pub fn candidates(stock: &Stock, look: &Look) -> Vec<Arc<Grid>> {
     if acting.len() > 1 && acting.len() < design.columns {
         let (categories, numbers): (Vec<usize>, Vec<usize>) =
             acting.iter().partition(|&&at| axes[at].scale.is_none());
-        grids.push(Arc::new(grid(&categories, &numbers)));
+        grids.push(grid(&categories, &numbers));
     }
     // Any effect of a pair shows in the effects of its parts, so the strongest are paired first.
     let strength = |at: usize| {
-        let cells = look
-            .base
-            .cells
-            .iter()
-            .filter(|(grid, _)| grid.matched == [at]);
-        let dense = look
-            .base
-            .terms
-            .iter()
-            .enumerate()
-            .filter(|(_, term)| term.first().is_some_and(|factor| factor.0 == at));
-        let absorbed = cells
-            .flat_map(|(grid, means)| squares(means, Some(&grid.sizes)))
+        let grids = [look.base, look.model]
+            .into_iter()
+            .flat_map(|fit| &fit.cells)
+            .filter(|(grid, _)| grid.cut.matched == [at]);
+        let cells = grids.flat_map(|(grid, means)| means.iter().zip(&grid.sizes));
+        let terms = (0..look.base.terms.len())
+            .filter(|&term| look.base.terms[term].iter().any(|factor| factor.0 == at));
+        cells
+            .map(|(mean, size)| size * dot(mean, mean))
             .sum::<f64>()
-            / design.rows as f64;
-        absorbed
-            + dense
-                .map(|(term, _)| squared_norm(look.base.coefficients.subrows(term, 1)))
+            / design.rows as f64
+            + terms
+                .map(|term| squared_norm(look.base.coefficients.subrows(term, 1)))
                 .sum::<f64>()
     };
     let large = (0..design.columns).filter(|&at| axes[at].is_absorbed());
@@ -132,12 +113,20 @@ pub fn candidates(stock: &Stock, look: &Look) -> Vec<Arc<Grid>> {
     }
     let paired = parallel::each(pairs, |[large, other]| match axes[other].scale {
         Some(_) => vec![
-            grid(&[large], &[]).sloped(axes, other, &design.sampling),
+            Grid::new(
+                axes,
+                design.rows,
+                Cut {
+                    slope: Some(other),
+                    ..Cut::matching(&[large])
+                },
+                &design.sampling,
+            ),
             grid(&[large], &[other]),
         ],
         None => vec![grid(&[large, other], &[])],
     });
-    grids.extend(paired.into_iter().flatten().map(Arc::new));
+    grids.extend(paired.into_iter().flatten());
     grids
 }
 

@@ -7,8 +7,9 @@ use crate::learn::terms::FREQUENCIES;
 pub const TOP_FREQUENCY: f64 = FREQUENCIES[FREQUENCIES.len() - 1] as f64;
 
 pub(super) fn offer(stock: &mut Stock, profile: &Profile) -> bool {
-    let cost = search_cost(stock.grids.len());
+    let cost = search_cost(stock.dictionary.axes.len());
     let shown = profile
+        .view
         .levels
         .iter()
         .filter(|level| level.cells <= TOP_FREQUENCY && level.pays(cost));

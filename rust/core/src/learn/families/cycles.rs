@@ -24,8 +24,9 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
         .iter()
         .filter(|axis| matches!(axis.source, Source::Phase(..)));
     // The transform is dear, so the cells must show at least a hint.
-    let hint = search_cost(2 * stock.grids.len());
+    let hint = search_cost(2 * axes.len());
     let finest = profile
+        .view
         .levels
         .iter()
         .find(|level| level.cells >= 4.0 * MIN_CYCLES as f64 && level.pays(hint));
@@ -39,14 +40,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
     let (power, cycles, target) = peak(look.scan, &places, (low, high), bins);
     let effect = look.scan.effect.of(parent.persistence);
     // The power has two degrees of freedom, so its tail is exactly exponential.
-    if power
-        <= effect
-            * threshold(
-                2.0,
-                search_cost(bins * stock.grids.len()),
-                look.scan.freedom,
-            )
-    {
+    if power <= effect * threshold(2.0, search_cost(bins * axes.len()), look.scan.freedom) {
         return false;
     }
     let frequency = refine(
@@ -61,7 +55,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
         return false;
     }
     let axis = Axis::derive(Source::Phase(parent, frequency), &look.design.sampling);
-    axis.map(|axis| stock.add_axis(Arc::new(axis), 1, look.design))
+    axis.map(|axis| stock.dictionary.add_axis(Arc::new(axis), 1))
         .is_some()
 }
 

@@ -3,18 +3,16 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-use crate::numeric::dense::Mat;
-
 use super::{Look, Stock, search_cost};
 use crate::inference::Sampling;
 use crate::learn::axis::{Axis, Source};
+use crate::learn::basis::{Basis, scale_rows};
 use crate::learn::criterion::threshold;
 use crate::learn::gram::Base;
 use crate::learn::model::Model;
 use crate::learn::squares;
-use crate::learn::terms::{Basis, scale_rows};
-use crate::numeric::dense::{Cholesky, add_product, eigenpairs};
-use crate::numeric::linalg::{add_scaled, dot};
+use crate::numeric::dense::{Cholesky, Mat, add_product, eigenpairs};
+use crate::numeric::linalg::{add_scaled, dot, sum, weighted_dot};
 
 const MAX_INDEXES: usize = 3;
 /// A sum of standardised columns with less variance than this is a quantity in its own right, such
@@ -73,7 +71,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look) {
     let slopes = |target: usize| look.base.coefficients.col_as_slice(target);
     let explained =
         |target: usize| pursuit.variance(slopes(target)) * look.scan.units[target].powi(2);
-    let target = (0..4)
+    let target = (0..look.targets.len())
         .max_by(|&a, &b| explained(a).total_cmp(&explained(b)))
         .unwrap_or(0);
     let effect = look
@@ -81,7 +79,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look) {
         .effect
         .of(axes.iter().map(|axis| axis.persistence).fold(1.0, f64::max));
 
-    let mut left = Vec::from_iter(look.targets.iter().map(|row| row[target]));
+    let mut left = look.targets[target].clone();
     let mut found = Vec::new();
     for attempt in 0..=MAX_INDEXES {
         let start = match attempt {
@@ -116,7 +114,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look) {
         .iter()
         .map(|weights| Source::Index(Arc::new(Model::index(axes, base.terms.clone(), weights))));
     for axis in sources.filter_map(|source| Axis::derive(source, &look.design.sampling)) {
-        stock.add_axis(Arc::new(axis), 1, look.design);
+        stock.dictionary.add_axis(Arc::new(axis), 1);
     }
 }
 
@@ -156,17 +154,7 @@ impl Pursuit<'_> {
     }
 
     fn square(&self, values: &[f64]) -> f64 {
-        let sampling = &self.look.design.sampling;
-        sampling.weights().map_or_else(
-            || dot(values, values),
-            |weights| {
-                values
-                    .iter()
-                    .zip(weights)
-                    .map(|(value, weight)| weight * value * value)
-                    .sum()
-            },
-        )
+        weighted_dot(values, values, self.look.design.sampling.weights())
     }
 
     fn chi_square(&self, targets: &[f64], ridge: &Ridge) -> f64 {
@@ -179,24 +167,26 @@ impl Pursuit<'_> {
             Some(self.variance(direction).sqrt()).filter(|&deviation| deviation > 1e-150)?;
         let mut direction = Vec::from_iter(direction.iter().map(|weight| weight / deviation));
         direction[0] -= self.mean(&direction);
-        let coefficients = Mat::from_fn(direction.len(), 4, |term, at| {
-            [direction[term], linear[term], 0.0, 0.0][at]
+        let coefficients = Mat::from_fn(direction.len(), 2, |term, at| {
+            [direction[term], -linear[term]][at]
         });
-        let mut values = vec![[0.0; 4]; targets.len()];
+        let mut values = [vec![0.0; targets.len()], targets.to_vec()];
         self.basis.add_to(&mut values, 1.0, coefficients.as_ref());
-        let bins = (targets.len() / 4).clamp(16, 512);
-        let mut sums = vec![[0.0; 3]; bins];
-        for (row, (value, target)) in values.iter_mut().zip(targets).enumerate() {
-            value[2] =
-                (0.5 + 0.5 * value[0] / (value[0] * value[0] + 9.0).sqrt()) * (bins as f64 - 1e-6);
+        let [index, mut residuals] = values;
+        let bins = (targets.len() / 8).clamp(16, 128);
+        let bin = |value: &f64| {
+            ((0.5 + 0.5 * value / (value * value + 9.0).sqrt()) * (bins as f64 - 1e-6)) as u8
+        };
+        let (codes, mut sums) = (Vec::from_iter(index.iter().map(bin)), vec![[0.0; 3]; bins]);
+        for (row, &code) in codes.iter().enumerate() {
             let (sum, weight) = (
-                &mut sums[value[2] as usize],
+                &mut sums[code as usize],
                 self.look.design.sampling.weight(row),
             );
             *sum = [
                 sum[0] + weight,
-                sum[1] + weight * value[0],
-                sum[2] + weight * (target - value[1]),
+                sum[1] + weight * index[row],
+                sum[2] + weight * residuals[row],
             ];
         }
         let (mut gram, mut moments) = (
@@ -217,17 +207,11 @@ impl Pursuit<'_> {
                 .iter()
                 .map(|terms| terms.map(|terms| dot(&terms, curve.col_as_slice(0)))),
         );
-        let (residuals, slopes): (Vec<f64>, Vec<f64>) = values
-            .iter()
-            .zip(targets)
-            .map(|(value, target)| {
-                let (bin, [height, slope]) = (value[2] as usize, table[value[2] as usize]);
-                (
-                    target - value[1] - height - slope * (value[0] - centres[bin]),
-                    slope,
-                )
-            })
-            .unzip();
+        let slopes = Vec::from_iter(codes.iter().map(|&code| table[code as usize][1]));
+        for (row, &code) in codes.iter().enumerate() {
+            residuals[row] -=
+                table[code as usize][0] + slopes[row] * (index[row] - centres[code as usize]);
+        }
         Some(Ridge {
             direction,
             linear: linear.to_vec(),
@@ -242,19 +226,17 @@ impl Pursuit<'_> {
         let rows = targets.len() as f64;
         let mut ridge = self.ridge(&start, &vec![0.0; start.len()], targets)?;
         for _ in 0..20 {
-            let mean = ridge.slopes.iter().sum::<f64>() / rows;
+            let mean = sum(&ridge.slopes, |slope| slope) / rows;
             let variance = (dot(&ridge.slopes, &ridge.slopes) / rows - mean * mean).max(1e-300);
             let pulls = ridge
                 .residuals
                 .iter()
                 .zip(&ridge.slopes)
-                .map(|(residual, slope)| {
-                    [residual * (slope - mean) / variance, *residual, 0.0, 0.0]
-                });
-            let steps = self.base.factor.solve(
-                self.basis
-                    .products(&Vec::from_iter(pulls), self.look.design.sampling.weights()),
-            );
+                .map(|(residual, slope)| residual * (slope - mean) / variance);
+            let steps = self.base.factor.solve(self.basis.products(
+                &[pulls.collect(), ridge.residuals.clone()],
+                self.look.design.sampling.weights(),
+            ));
             let better = [1.0, 0.3].into_iter().find_map(|length| {
                 let [mut direction, mut linear] = [ridge.direction.clone(), ridge.linear.clone()];
                 add_scaled(&mut direction, length, steps.col_as_slice(0));

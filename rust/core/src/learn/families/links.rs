@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::{Look, Stock};
 use crate::learn::axis::{Axis, Source};
-use crate::learn::design::along;
-use crate::learn::{Targets, each_target};
+use crate::learn::each_target;
+use crate::learn::grid::Cut;
 use crate::numeric::dense::{Mat, eigenpairs};
-use crate::numeric::linalg::dot;
-use crate::numeric::parallel;
+use crate::numeric::linalg::{add_scaled, sum, weighted_dot};
 use crate::tuning;
 
 const MAX_LINKS: usize = 4;
@@ -52,12 +51,16 @@ impl Links {
         if self.is_offered || self.offered == MAX_LINKS {
             return false;
         }
-        let axes = std::slice::from_ref(&axis);
-        let grid = along(axes, 0, &look.design.sampling);
-        let cells = look
-            .scan
-            .histogram(&grid, grid.halved.len().saturating_sub(12));
-        let levels = look.scan.levels(cells, &grid, |_| 2.0, axis.persistence);
+        let halvings = Cut::along(std::slice::from_ref(&axis), 0)
+            .halved
+            .len()
+            .min(12);
+        let levels = look.scan.levels(
+            look.scan.along(&axis, halvings, &[]),
+            halvings,
+            |_| 2.0,
+            axis.persistence,
+        );
         // Coarse cells get the benefit of the doubt, as the criterion sees a bend better than they do.
         if !levels.iter().any(|level| {
             level.pays(if level.cells <= 16.0 {
@@ -75,7 +78,7 @@ impl Links {
                 tuning::MAX_BLUR * look.freedom[look.base.terms.len()..].iter().sum::<f64>();
         }
         self.resolution = (axis.resolution < PRECISE).then_some(axis.resolution - 1);
-        stock.add_axis(axis, 1, look.design);
+        stock.dictionary.add_axis(axis, 1);
         (self.is_offered, self.offered, self.precision) =
             (true, self.offered + 1, Some(precision(look)));
         true
@@ -105,13 +108,20 @@ fn precision(look: &Look) -> f64 {
 /// The leading principal component of the fitted values, in units of the noise.
 fn fitted_axis(look: &Look, most: Option<usize>) -> Option<(Arc<Axis>, f64)> {
     let (rows, units) = (look.design.rows, look.scan.units);
-    let (sums, products) = moments(look.given, look.residuals);
-    let covariance = Mat::from_fn(4, 4, |i, j| {
-        (products[i][j] - sums[i] * sums[j] / rows as f64) * units[i] * units[j] / rows as f64
+    let mut fitted = look.given.to_vec();
+    let mut means = Vec::new();
+    for (fitted, residuals) in fitted.iter_mut().zip(look.residuals) {
+        add_scaled(fitted, -1.0, residuals);
+        means.push(sum(fitted, |value| value) / rows as f64);
+    }
+    let covariance = Mat::from_fn(fitted.len(), fitted.len(), |i, j| {
+        (weighted_dot(&fitted[i], &fitted[j], None) / rows as f64 - means[i] * means[j])
+            * units[i]
+            * units[j]
     });
-    let (variance, direction) = match look.scan.targets == 1.0 && units[0] > 0.0 {
-        true => (covariance[(0, 0)], vec![1.0, 0.0, 0.0, 0.0]),
-        false => eigenpairs(covariance.as_ref()).pop()?,
+    let (variance, direction) = match fitted.len() {
+        1 => (covariance[(0, 0)], vec![1.0]),
+        _ => eigenpairs(covariance.as_ref()).pop()?,
     };
     if variance < 1e-12 {
         return None;
@@ -120,18 +130,14 @@ fn fitted_axis(look: &Look, most: Option<usize>) -> Option<(Arc<Axis>, f64)> {
         .iter()
         .find(|part| part.abs() > 0.4)
         .map_or(1.0, |part| part.signum());
-    let weights = each_target(|target| sign * direction[target] * units[target] / variance.sqrt());
-    let values = parallel::tabulate(rows, |row| {
-        dot(
-            &each_target(|target| look.given[row][target] - look.residuals[row][target]),
-            &weights,
-        )
-    });
-    let model = look
-        .model
-        .clone()
-        .plus_base(look.base)
-        .map(|coefficients| [dot(&coefficients, &weights), 0.0, 0.0, 0.0]);
+    let weights =
+        each_target(|at| sign * direction.get(at).unwrap_or(&0.0) * units[at] / variance.sqrt());
+    let mut values = vec![0.0; rows];
+    fitted
+        .iter()
+        .zip(weights)
+        .for_each(|(fitted, weight)| add_scaled(&mut values, weight, fitted));
+    let model = look.model.clone().plus_base(look.base).combined(weights);
     let mut axis = Axis::with_values(
         Source::Index(Arc::new(model)),
         values,
@@ -145,24 +151,6 @@ fn fitted_axis(look: &Look, most: Option<usize>) -> Option<(Arc<Axis>, f64)> {
         .min((tuning::RESOLUTION / error).min(0.6 / leverage) as usize)
         .min(most.unwrap_or(usize::MAX));
     Some((Arc::new(axis), error))
-}
-
-simd! {
-    /// The sums of the fitted values, and of their products.
-    fn moments(given: &[Targets], residuals: &[Targets]) -> (Targets, [Targets; 4]) {
-        let (mut sums, mut products) = ([0.0; 4], [[0.0; 4]; 4]);
-        let origin = each_target(|target| given[0][target] - residuals[0][target]);
-        for (given, residual) in given.iter().zip(residuals) {
-            let fitted = each_target(|target| given[target] - residual[target] - origin[target]);
-            for i in 0..4 {
-                sums[i] += fitted[i];
-                for j in 0..4 {
-                    products[i][j] += fitted[i] * fitted[j];
-                }
-            }
-        }
-        (sums, products)
-    }
 }
 
 #[cfg(test)]

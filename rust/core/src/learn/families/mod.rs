@@ -11,24 +11,24 @@ mod steps;
 
 use std::sync::Arc;
 
-use super::Targets;
 use super::axis::{Axis, Function};
-use super::design::{Design, absorb, along, unpenalised_freedom};
+use super::design::{Design, absorb, unpenalised_freedom};
 use super::dictionary::{Dictionary, persistence};
-use super::grid::Grid;
+use super::grid::{Cut, Grid};
 use super::model::Model;
-use super::scan::{Level, Scan, Sums};
+use super::scan::{Level, Scan, Sums, merged};
 use super::terms::Term;
 use crate::numeric::parallel;
 use crate::tuning;
 use links::Links;
 
+/// Only a target's own fit looks at more than this many halvings. Those of its features need not.
+const FEATURE_HALVINGS: usize = 12;
+
 /// All that one learner has on offer.
 pub struct Stock {
     pub dictionary: Dictionary,
     pub absorbed: Vec<Arc<Grid>>,
-    /// The finest grid along each axis that has curves.
-    grids: Vec<Option<Arc<Grid>>>,
     /// Whether the fit has changed in a way that its variances do not show.
     changed: bool,
 }
@@ -38,23 +38,28 @@ impl Stock {
         Self {
             dictionary: design.dictionary.clone(),
             absorbed: design.absorbed.clone(),
-            grids: design.grids.clone(),
             changed: false,
         }
     }
 
-    pub fn add_axis(&mut self, axis: Arc<Axis>, among: usize, design: &Design) -> usize {
-        let at = self.dictionary.add_axis(axis, among);
-        let axes = &self.dictionary.axes;
-        let grid = || Arc::new(along(axes, at, &design.sampling));
-        let is_precise = axes[at].resolution >= links::PRECISE.min(axes[at].level_count - 2);
-        self.grids
-            .push((axes[at].curves() && is_precise).then(grid));
-        at
-    }
-
     pub fn take_change(&mut self) -> bool {
         std::mem::take(&mut self.changed)
+    }
+
+    /// The means of rows that are equal in z span every function of it.
+    pub fn keep_only_exact_cells(&mut self, design: &Design) {
+        self.dictionary =
+            Dictionary::bare(design.axes(), Vec::new(), design.rows, &design.sampling);
+        self.absorbed
+            .retain(|grid| design.is_matched_by(std::slice::from_ref(grid)));
+    }
+
+    /// The finest cut along an axis, unless it has no curves or is too blurred for them.
+    fn along(&self, at: usize) -> Option<Cut> {
+        let axis = &self.dictionary.axes[at];
+        let is_precise =
+            axis.curves() && axis.resolution >= links::PRECISE.min(axis.level_count - 2);
+        is_precise.then(|| Cut::along(&self.dictionary.axes, at))
     }
 }
 
@@ -67,52 +72,78 @@ pub struct Look<'a> {
     /// The fit of `targets`, which are the residuals of the fit `base`.
     pub model: &'a Model,
     pub base: &'a Model,
-    pub targets: &'a [Targets],
+    pub targets: &'a [Vec<f64>],
     /// The targets before that, and what both fits leave of them.
-    pub given: &'a [Targets],
-    pub residuals: &'a [Targets],
+    pub given: &'a [Vec<f64>],
+    pub residuals: &'a [Vec<f64>],
+    /// Whether they are features of an earlier fit's residuals.
+    pub are_features: bool,
 }
 
 impl Look<'_> {
-    /// The degrees of freedom that the fit spends on what the cells of `grid` can resolve, after its
-    /// first `halvings` alone.
-    fn spent_within(&self, grid: &Grid, halvings: usize) -> f64 {
-        let halved = &grid.halved[..halvings];
-        let is_coarser = |other: &Grid| {
-            other.slope.as_ref().map(|slope| slope.axis)
-                == grid.slope.as_ref().map(|slope| slope.axis)
-                && other.matched.iter().all(|axis| grid.matched.contains(axis))
-                && halved.starts_with(&other.halved)
+    /// What a histogram of `cut` shows.
+    fn levels(&self, axes: &[Arc<Axis>], cut: &Cut, cells: Vec<Sums>) -> Vec<Level> {
+        let is_within = |term: &Term| {
+            cut.slope.is_none()
+                && term
+                    .iter()
+                    .all(|factor| cut.axes().any(|axis| axis == factor.0))
         };
-        let cells = self
-            .model
-            .cells
-            .iter()
-            .filter(|(other, _)| is_coarser(other))
-            .map(|(other, _)| other.cells() - 1);
-        // The share of a wave that the means of so many bins keep.
-        let resolved = |&(axis, function): &(usize, Function)| {
-            let bins = 1 << halved.iter().filter(|&&other| other == axis).count();
-            let frequency = if let Function::Cosine(k) = function {
-                k as f64
-            } else {
-                1.0
+        let terms = Vec::from_iter(self.terms().filter(|(term, _)| is_within(term)));
+        // The degrees of freedom that the fit spends on what the first halvings can resolve.
+        let spent = |halvings: usize| {
+            let halved = &cut.halved[..halvings];
+            let is_coarser = |other: &Cut| {
+                other.slope == cut.slope
+                    && other.matched.iter().all(|axis| cut.matched.contains(axis))
+                    && halved.starts_with(&other.halved)
             };
-            if grid.matched.contains(&axis) {
-                1.0
-            } else {
+            let cells = self
+                .model
+                .cells
+                .iter()
+                .filter(|(other, _)| is_coarser(&other.cut))
+                .map(|(other, _)| other.cells - 1);
+            // The share of a wave that the means of so many bins keep.
+            let resolved = |&(axis, function): &(usize, Function)| {
+                let bins = 1 << halved.iter().filter(|&&other| other == axis).count();
+                let frequency = match function {
+                    _ if cut.matched.contains(&axis) => 0.0,
+                    Function::Cosine(k) => k as f64,
+                    _ => 1.0,
+                };
                 (1.0 - (frequency / f64::from(bins)).powi(2)).max(0.0)
-            }
+            };
+            let dense = terms
+                .iter()
+                .map(|(term, freedom)| freedom * term.iter().map(resolved).product::<f64>());
+            dense.sum::<f64>() + cells.max().unwrap_or(0) as f64
         };
-        let terms = self
-            .model
-            .terms
-            .iter()
-            .zip(self.freedom)
-            .filter(|_| grid.slope.is_none());
-        let dense =
-            terms.map(|(term, freedom)| freedom * term.iter().map(resolved).product::<f64>());
-        dense.sum::<f64>() + cells.max().unwrap_or(0) as f64
+        self.scan.levels(
+            cells,
+            cut.halved.len(),
+            spent,
+            persistence(axes, cut.axes()),
+        )
+    }
+
+    /// What the cells of `grid` show.
+    fn view(&self, axes: &[Arc<Axis>], grid: &Grid) -> View {
+        let cut = grid
+            .cut
+            .coarser(grid.cut.halved.len().min(self.most_halvings()));
+        View {
+            levels: self.levels(axes, &cut, self.scan.histogram(grid, cut.halved.len())),
+            cut,
+        }
+    }
+
+    fn most_halvings(&self) -> usize {
+        if self.are_features {
+            FEATURE_HALVINGS
+        } else {
+            usize::MAX
+        }
     }
 
     fn curve_freedom(&self, axis: usize) -> f64 {
@@ -134,23 +165,25 @@ impl Look<'_> {
     fn terms(&self) -> impl Iterator<Item = (&Term, f64)> {
         self.model.terms.iter().zip(self.freedom.iter().copied())
     }
-
-    fn levels(&self, axes: &[Arc<Axis>], grid: &Grid, cells: Vec<Sums>) -> Vec<Level> {
-        let spent = |coarser: usize| self.spent_within(grid, grid.halved.len() - coarser);
-        self.scan
-            .levels(cells, grid, spent, persistence(axes, grid.axes()))
-    }
 }
 
-/// What the residuals show along one axis.
+/// What the residuals show in the cells of a cut, and in coarser ones.
+#[derive(Clone, Default)]
+struct View {
+    cut: Cut,
+    levels: Vec<Level>,
+}
+
+/// What they show along one axis.
 struct Profile {
     axis: usize,
-    grid: Arc<Grid>,
-    levels: Vec<Level>,
+    view: View,
     /// The thresholds at which they seem to jump.
     steps: Vec<f64>,
     /// The evidence that their spread changes, as a normal score.
     spread: f64,
+    /// A coarse histogram.
+    cells: Vec<Sums>,
 }
 
 /// What the families remember.
@@ -159,7 +192,7 @@ pub struct Families {
     /// For the present residuals: of the axes before `profiled`, and of the design's joint grid.
     profiles: Vec<Profile>,
     profiled: usize,
-    joint: Option<Vec<Level>>,
+    joint: Option<View>,
     /// Whether this fit has had its first look, and its projection pursuit.
     looked: bool,
     pursued: bool,
@@ -200,38 +233,35 @@ impl Families {
     /// makes an offer. Returns whether any did.
     pub fn offer(&mut self, stock: &mut Stock, look: &Look, is_growing: bool) -> bool {
         self.links.review(look);
-        if self.profiled == 0 {
-            if steps::relocate(stock, look) {
-                return true;
-            }
-            let replaces =
-                !std::mem::replace(&mut self.looked, true) && steps::offer_for_curves(stock, look);
-            if self.offer_along(stock, look, look.design.grids.len()) || replaces {
-                return true;
-            }
+        if self.profiled == 0
+            && (steps::relocate(stock, look)
+                || self.offer_along(stock, look, look.design.dictionary.axes.len()))
+        {
+            return true;
         }
         // A precise index explains in a few terms what products would need many for.
         is_growing
             || self.links.offer(stock, look, links::PRECISE)
             || self.joint.is_none() && self.offer_products(stock, look)
-            || self.offer_along(stock, look, stock.grids.len())
+            || self.offer_along(stock, look, stock.dictionary.axes.len())
             || self.links.offer(stock, look, 3)
             || self.offer_cells(stock, look)
     }
 
     fn offer_products(&mut self, stock: &mut Stock, look: &Look) -> bool {
-        let joint = &look.design.joint;
-        let levels = (look.design.columns > 1)
-            .then(|| look.levels(&stock.dictionary.axes, joint, look.scan.histogram(joint, 0)));
-        let agree = cells::resolution(self.joint.insert(levels.unwrap_or_default()), 1).is_some();
+        let view = (look.design.columns > 1)
+            .then(|| look.view(&stock.dictionary.axes, &look.design.joint));
+        let agree =
+            cells::resolution(&self.joint.insert(view.unwrap_or_default()).levels, 1).is_some();
         let (offered, is_plain) = products::offer(stock, look, &self.profiles);
         let pursues = is_plain && !std::mem::replace(&mut self.pursued, true);
         if pursues {
             indexes::offer(stock, look);
         }
         // Near rows agree, and no product of low order says why.
-        let deepen =
-            |stock: &mut Stock| agree && products::deepen(stock, &Vec::from_iter(joint.axes()));
+        let deepen = |stock: &mut Stock| {
+            agree && products::deepen(stock, &Vec::from_iter(look.design.joint.cut.axes()))
+        };
         (offered | pursues | steps::offer_in_slopes(stock, look) | (!is_plain && deepen(stock)))
             || deepen(stock)
             || products::deepen(stock, &products::acting(look))
@@ -239,28 +269,32 @@ impl Families {
 
     /// Absorbs the groups of rows that are equal in all of z, if they show anything.
     pub fn offer_sites(&mut self, stock: &mut Stock, look: &Look) -> bool {
-        look.design.sites().is_some_and(|sites| {
-            let levels = look.levels(&stock.dictionary.axes, sites, look.scan.histogram(sites, 0));
-            self.absorb(stock, sites, &levels, 1)
-        })
+        let view = look
+            .design
+            .sites()
+            .map(|sites| look.view(&stock.dictionary.axes, sites));
+        view.is_some_and(|view| self.absorb(stock, look, &view, 1))
     }
 
     /// Looks along each axis before `end` that has not had a look.
     fn offer_along(&mut self, stock: &mut Stock, look: &Look, end: usize) -> bool {
         let axes = std::mem::replace(&mut self.profiled, end)..end;
-        let mut offered = false;
-        for profile in parallel::each(axes, |axis| profile(stock, look, axis))
-            .into_iter()
-            .flatten()
-        {
+        let profiles = Vec::from_iter(
+            parallel::each(axes, |axis| profile(stock, look, axis))
+                .into_iter()
+                .flatten(),
+        );
+        let mut offered = !std::mem::replace(&mut self.looked, true)
+            && steps::offer_for_curves(stock, look, &profiles);
+        for profile in profiles {
             offered |= steps::offer(stock, look, profile.axis, &profile.steps, &[]);
             offered |= if cycles::offer(stock, look, &profile) {
                 true
             } else if profile.steps.is_empty()
-                && cells::is_finer_than_curves(&profile)
+                && cells::is_finer_than_curves(&profile.view)
                 && profile.axis < look.design.columns
             {
-                self.absorb(stock, &profile.grid, &profile.levels, end)
+                self.absorb(stock, look, &profile.view, end)
             } else {
                 curves::offer(stock, &profile)
             };
@@ -274,79 +308,75 @@ impl Families {
         if self.offer_sites(stock, look) {
             return true;
         }
-        let others = cells::candidates(stock, look);
-        let scanned = parallel::each(&others, |grid| {
-            look.levels(&stock.dictionary.axes, grid, look.scan.histogram(grid, 0))
+        let mut views = parallel::each(cells::candidates(stock, look), |grid| {
+            look.view(&stock.dictionary.axes, &grid)
         });
-        let profiles = self
-            .profiles
+        views.extend(self.profiles.iter().map(|profile| profile.view.clone()));
+        views.push(self.joint.clone().unwrap_or_default());
+        let among = views.len();
+        let strength = |view: &View| {
+            cells::resolution(&view.levels, among).map(|at| view.levels[at].sure_signal())
+        };
+        let mut views = Vec::from_iter(
+            views
+                .iter()
+                .filter_map(|view| Some((strength(view)?, view))),
+        );
+        views.sort_by(|a, b| b.0.total_cmp(&a.0));
+        views
             .iter()
-            .map(|profile| (profile.grid.clone(), profile.levels.clone()));
-        let mut found = Vec::from_iter(others.into_iter().zip(scanned).chain(profiles));
-        found.push((
-            look.design.joint.clone(),
-            self.joint.clone().unwrap_or_default(),
-        ));
-        let among = found.len();
-        let strength =
-            |levels: &[Level]| cells::resolution(levels, among).map(|at| levels[at].sure_signal());
-        found.retain(|(_, levels)| strength(levels).is_some());
-        found.sort_by(|a, b| {
-            strength(&b.1)
-                .partial_cmp(&strength(&a.1))
-                .unwrap_or(std::cmp::Ordering::Equal)
-        });
-        found
-            .iter()
-            .any(|(grid, levels)| self.absorb(stock, grid, levels, among))
+            .any(|(_, view)| self.absorb(stock, look, view, among))
     }
 
-    fn absorb(&mut self, stock: &mut Stock, grid: &Grid, levels: &[Level], among: usize) -> bool {
-        let Some((grid, leftover)) = cells::choose(&stock.dictionary.axes, grid, levels, among)
-        else {
+    fn absorb(&mut self, stock: &mut Stock, look: &Look, view: &View, among: usize) -> bool {
+        let (axes, design) = (&stock.dictionary.axes, look.design);
+        let Some((cut, leftover)) = cells::choose(axes, view, among) else {
             return false;
         };
-        let mut absorbed = stock.absorbed.clone();
-        let is_new = absorb(&mut absorbed, grid.clone());
-        if !is_new
-            || unpenalised_freedom(&stock.dictionary, &absorbed) > 0.75 * grid.codes.len() as f64
+        let (grid, mut absorbed) = (
+            Arc::new(Grid::new(axes, design.rows, cut, &design.sampling)),
+            stock.absorbed.clone(),
+        );
+        if !absorb(&mut absorbed, grid.clone())
+            || unpenalised_freedom(&stock.dictionary, &absorbed) > 0.75 * design.rows as f64
         {
             return false;
         }
-        stock.absorbed = absorbed;
-        stock.changed = true;
+        (stock.absorbed, stock.changed) = (absorbed, true);
         self.leftovers.push((grid, leftover));
         self.leftovers
             .retain(|(grid, _)| stock.absorbed.iter().any(|known| Arc::ptr_eq(known, grid)));
-        is_new
+        true
     }
 
     pub fn leftover(&self) -> f64 {
-        self.links.leftover
-            + self
-                .leftovers
-                .iter()
-                .map(|(_, leftover)| leftover)
-                .sum::<f64>()
+        self.leftovers
+            .iter()
+            .fold(self.links.leftover, |sum, (_, leftover)| sum + leftover)
     }
 }
 
-fn profile(stock: &Stock, look: &Look, axis: usize) -> Option<Profile> {
-    let grid = stock.grids[axis].clone()?;
-    // The axes share a budget of about two cells a row.
-    let budget = (2 * look.design.rows / look.design.columns).max(64);
-    let is_tied = 2 * stock.dictionary.axes[axis].level_count <= look.design.rows;
-    let halvings = if is_tied {
-        0
-    } else {
-        (grid.sizes.len() / budget).next_power_of_two().ilog2() as usize
-    };
-    let cells = look.scan.histogram(&grid, halvings);
+fn profile(stock: &Stock, look: &Look, at: usize) -> Option<Profile> {
+    let (axes, mut cut) = (&stock.dictionary.axes, stock.along(at)?);
+    if !axes[at].repeats() {
+        // The axes share a budget of about two cells a row.
+        let budget = (2 * look.design.rows / look.design.columns).max(64);
+        let spare = ((1 << cut.halved.len()) / budget)
+            .next_power_of_two()
+            .ilog2() as usize;
+        cut.halved
+            .truncate((cut.halved.len() - spare).min(look.most_halvings()));
+    }
+    let cells = look.scan.along(&axes[at], cut.halved.len(), &[]);
+    let coarse = merged(&cells, cells.len().div_ceil(1 << steps::HALVINGS));
     Some(Profile {
-        axis,
-        steps: steps::find(stock, look, axis, &cells, look.curve_freedom(axis), 0.0),
-        spread: products::spread_score(&cells),
-        levels: look.levels(&stock.dictionary.axes, &grid, cells),
-        grid,
+        axis: at,
+        steps: steps::find(stock, look, at, &coarse, look.curve_freedom(at), 0.0),
+        spread: products::spread_score(&coarse),
+        cells: coarse,
+        view: View {
+            levels: look.levels(axes, &cut, cells),
+            cut,
+        },
     })
 }

@@ -3,16 +3,15 @@
 
 use std::ops::Range;
 
-use crate::numeric::dense::Mat;
-
 use super::{Look, Profile, Stock};
 use crate::learn::axis::{Function, Source};
+use crate::learn::basis::Basis;
 use crate::learn::criterion::threshold;
 use crate::learn::dictionary::persistence;
-use crate::learn::scan::Sums;
-use crate::learn::terms::{Basis, Term, block, scale_rows};
-use crate::numeric::dense::add_product;
-use crate::numeric::linalg::{dot, sum};
+use crate::learn::scan::{Sums, merged};
+use crate::learn::terms::{Term, block};
+use crate::numeric::dense::{Mat, MatRef, add_lower_product, add_product};
+use crate::numeric::linalg::{dot, multiply, sum};
 use crate::tuning;
 
 /// With at most this many linear terms, every triple is scored.
@@ -32,15 +31,9 @@ struct Factor {
 /// How plainly the residuals' spread changes along a histogram. A product with no effect of lower
 /// order shows there.
 pub fn spread_score(cells: &[Sums]) -> f64 {
-    let eighths = cells.chunks(cells.len().div_ceil(8)).map(|cells| {
-        cells
-            .iter()
-            .fold(Sums::default(), |sum, &cell| sum.plus(cell))
-    });
-    let eighths = Vec::from_iter(eighths.filter(|cell| cell.weight() > 0.0));
-    let total = eighths
-        .iter()
-        .fold(Sums::default(), |sum, &cell| sum.plus(cell));
+    let mut eighths = merged(cells, cells.len().div_ceil(8));
+    let total = merged(&eighths, 8)[0];
+    eighths.retain(|cell| cell.weight() > 0.0);
     let (mean, freedom) = (total.square() / total.weight(), eighths.len() as f64 - 1.0);
     let square: f64 = eighths
         .iter()
@@ -176,19 +169,19 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bo
                 .axes
                 .iter()
                 .chain(&single.axes)
-                .filter(|&&at| matches!(axes[at].source, Source::Index(_)))
+                .filter(|&&at| axes[at].is_index())
                 .count();
             if size > 2 && single.order > 1 || indexes > usize::from(size == 2) {
                 continue;
             }
-            let effect = look.scan.effect.of(persistence(
-                &axes,
-                parent.axes.iter().chain(&single.axes).copied(),
-            ));
+            let effect = look.scan.effect.of(match look.scan.effect.grouping {
+                1.0 => 1.0,
+                _ => persistence(&axes, parent.axes.iter().chain(&single.axes).copied()),
+            });
             let square = parent
                 .terms
                 .clone()
-                .flat_map(|i| single.terms.clone().map(move |j| (j, i)))
+                .flat_map(|i| single.terms.clone().map(move |j| (i, j)))
                 .map(|at| scores[at])
                 .sum::<f64>()
                 / effect;
@@ -207,8 +200,10 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bo
             if square > freedom && square > threshold(freedom, cost, look.scan.freedom) {
                 let mut set = [&parent.axes[..], &single.axes].concat();
                 set.sort_unstable();
-                is_plain |=
-                    order == 1 && square > threshold(freedom, cost + 3.0, look.scan.freedom);
+                // A step beside a few rows has products with long tails.
+                is_plain |= order == 1
+                    && !set.iter().any(|&at| axes[at].is_step())
+                    && square > threshold(freedom, cost + 3.0, look.scan.freedom);
                 found.push((square / freedom, set, order));
             }
         }
@@ -247,59 +242,73 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bo
     (offered, is_plain)
 }
 
-/// The chi-square of the product of each of the first `singles` terms with each term, summed over the
-/// targets; and the number of those.
+/// The chi-square of the product of each term with each earlier one of the first `singles`, summed over
+/// the targets; and the number of those.
 fn score(stock: &Stock, look: &Look, terms: &[Term], singles: usize) -> (Mat<f64>, f64) {
     // Later targets are higher moments, or a category's rarer levels.
     let most = if terms.len() <= FEW_TERMS { 4 } else { 2 };
     let targets = Vec::from_iter((0..most).filter(|&target| look.scan.units[target] > 0.0));
-    let basis = Basis::new(&stock.dictionary.axes, look.design.rows, terms);
-    let sums = basis.sum(
-        (singles * targets.len() + 2, terms.len()),
-        |mut sums, rows, values| {
-            let (values, last) = (values.as_ref(), singles * targets.len());
-            let mut scaled = Mat::zeros(rows.len(), last);
-            for (at, &target) in targets.iter().enumerate() {
-                let mut part = scaled.as_mut().subcols_mut(at * singles, singles);
-                part.copy_from(values.subcols(0, singles));
-                scale_rows(
-                    part,
-                    &Vec::from_iter(
-                        look.scan.rows[rows.clone()]
-                            .iter()
-                            .map(|row| row.residuals()[target]),
-                    ),
-                );
-            }
-            add_product(
-                sums.as_mut().subrows_mut(0, last),
-                1.0,
-                scaled.transpose(),
-                values,
-            );
-            for (term, column) in values.col_iter().enumerate() {
-                let [first, second] = moments(
-                    column
-                        .try_as_col_major()
-                        .expect("tiles are stored by column")
-                        .as_slice(),
-                );
-                sums[(last, term)] += first;
-                sums[(last + 1, term)] += second;
-            }
-        },
-    );
     let (rows, last) = (look.design.rows as f64, singles * targets.len());
-    let variances = Vec::from_iter((0..terms.len()).map(|term| {
-        (sums[(last + 1, term)] / rows - (sums[(last, term)] / rows).powi(2)).max(1e-12)
-    }));
-    let squares = Mat::from_fn(singles, terms.len(), |single, term| {
+    let basis = Basis::new(&stock.dictionary.axes, look.design.rows, terms);
+    let sums = basis.sum((terms.len(), last + 2), |mut sums, rows, values| {
+        let (values, mut scaled) = (values.as_ref(), Mat::zeros(rows.len(), singles));
+        let (first, others) = values.split_at_col(singles);
+        for (at, &target) in targets.iter().enumerate() {
+            let weighted = rows
+                .clone()
+                .map(|row| look.design.sampling.weight(row) * look.residuals[target][row]);
+            scale_columns(&mut scaled, first, &Vec::from_iter(weighted));
+            let (upper, lower) = sums
+                .as_mut()
+                .subcols_mut(at * singles, singles)
+                .split_at_row_mut(singles);
+            add_lower_product(
+                upper,
+                look.scan.units[target],
+                first.transpose(),
+                scaled.as_ref(),
+            );
+            add_product(
+                lower,
+                look.scan.units[target],
+                others.transpose(),
+                scaled.as_ref(),
+            );
+        }
+        for term in 0..terms.len() {
+            let [first, second] = moments(column(values, term));
+            sums[(term, last)] += first;
+            sums[(term, last + 1)] += second;
+        }
+    });
+    let variance = |term: usize| {
+        (sums[(term, last + 1)] / rows - (sums[(term, last)] / rows).powi(2)).max(1e-12)
+    };
+    let precisions = Vec::from_iter((0..terms.len()).map(|term| variance(term).recip()));
+    let squares = Mat::from_fn(terms.len(), singles, |term, single| {
         let square: f64 = (0..targets.len())
-            .map(|at| sums[(at * singles + single, term)].powi(2))
+            .map(|at| sums[(term, at * singles + single)].powi(2))
             .sum();
-        square / (rows * variances[single] * variances[term])
+        square * precisions[single] * precisions[term] / rows
     });
     (squares, targets.len() as f64)
+}
+
+#[inline(always)]
+fn column<'a>(values: MatRef<'a, f64>, at: usize) -> &'a [f64] {
+    values
+        .col(at)
+        .try_as_col_major()
+        .expect("tiles are stored by column")
+        .as_slice()
+}
+
+simd! {
+    fn scale_columns(scaled: &mut Mat<f64>, values: MatRef<f64>, factors: &[f64]) {
+        for at in 0..values.ncols() {
+            multiply(scaled.col_as_slice_mut(at), column(values, at), factors);
+        }
+    }
 }
 
 simd! {
@@ -317,10 +326,7 @@ pub fn acting(look: &Look) -> Vec<usize> {
             term.iter()
                 .filter(|factor| factor.0 < columns)
                 .for_each(|factor| freedom[factor.0] += spent);
-        } else if term
-            .first()
-            .is_some_and(|factor| matches!(axes[factor.0].source, Source::Index(_)))
-        {
+        } else if term.first().is_some_and(|factor| axes[factor.0].is_index()) {
             freedom.iter_mut().for_each(|freedom| *freedom += spent);
         }
     }

@@ -1,21 +1,23 @@
 //! Steps: a threshold on an axis becomes an axis with two values, and so can enter products too.
 
-use crate::learn::each_target;
 use std::sync::Arc;
 
-use super::{Look, Stock, search_cost};
-use crate::learn::Targets;
+use super::{Look, Profile, Stock, search_cost};
 use crate::learn::axis::{Axis, Source};
+use crate::learn::basis::Basis;
 use crate::learn::criterion::threshold;
-use crate::learn::scan::Sums;
-use crate::learn::terms::{Basis, Term};
+use crate::learn::scan::{Sums, merged};
+use crate::learn::terms::Term;
+use crate::learn::{Quad, each_target};
 use crate::numeric::dense::Mat;
-use crate::numeric::linalg::dot;
+use crate::numeric::linalg::{dot, sum};
 use crate::numeric::parallel;
 use crate::tuning;
 
 /// About the number of independent places for a step along one axis.
 const PLACES: usize = 20;
+/// Steps are sought between bins of at most this many halvings, and then moved to their rows.
+pub const HALVINGS: usize = 12;
 /// There may be this many steps, and one more for each column.
 const MAX_STEPS: usize = 100;
 
@@ -48,14 +50,11 @@ pub fn find(
     least: f64,
 ) -> Vec<f64> {
     let parent = &stock.dictionary.axes[axis];
-    let (Some(grid), true) = (
-        &stock.grids[axis],
-        parent.resolution >= PLACES.min(parent.level_count - 2),
-    ) else {
+    if parent.resolution < PLACES.min(parent.level_count - 2) {
         return Vec::new();
-    };
-    let halvings = (grid.sizes.len() / cells.len()).ilog2();
-    let cell_of = |row: &u32| (grid.codes[*row as usize] >> halvings) as usize;
+    }
+    let bin = parent.bin(cells.len().ilog2() as usize);
+    let cell_of = |row: &u32| bin(&parent.levels()[*row as usize]);
     let mut ends = Vec::from_iter(
         steps_on(stock, parent).map(|(_, place)| cell_of(&parent.column.order()[place])),
     );
@@ -65,7 +64,7 @@ pub fn find(
     let bar = effect
         * threshold(
             look.scan.targets,
-            search_cost(3 * PLACES * stock.grids.len()),
+            search_cost(3 * PLACES * stock.dictionary.axes.len()),
             look.scan.freedom,
         );
     let size: f64 = cells.iter().map(Sums::weight).sum();
@@ -99,7 +98,7 @@ struct Peak {
     cell: usize,
     /// The weight of the cells up to it.
     below: f64,
-    jump: Targets,
+    jump: Quad,
 }
 
 simd! {
@@ -152,7 +151,7 @@ pub fn offer(
         .dictionary
         .axes
         .iter()
-        .filter(|axis| matches!(axis.source, Source::Step(..)))
+        .filter(|axis| axis.is_step())
         .count();
     // Steps that the criterion turned down show that the peaks along this axis mislead.
     let fitted = steps_on(stock, &parent).filter(|(at, _)| *at < look.model.axes.len());
@@ -172,7 +171,7 @@ pub fn offer(
     {
         if let Some(axis) = Axis::derive(Source::Step(parent.clone(), value), &look.design.sampling)
         {
-            let step = stock.add_axis(Arc::new(axis), among, look.design);
+            let step = stock.dictionary.add_axis(Arc::new(axis), among);
             if !partners.is_empty() {
                 stock
                     .dictionary
@@ -192,36 +191,43 @@ pub fn offer(
 }
 
 /// Steps that would do the work of a column's curves, found in the targets as they were before those.
-pub fn offer_for_curves(stock: &mut Stock, look: &Look) -> bool {
-    let curved =
-        Vec::from_iter((0..look.design.columns).filter(|&axis| look.curve_freedom(axis) > 2.0));
-    if curved.is_empty() {
+pub(super) fn offer_for_curves(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> bool {
+    let curved = Vec::from_iter(profiles.iter().filter(|profile| {
+        profile.axis < look.design.columns && look.curve_freedom(profile.axis) > 2.0
+    }));
+    if curved.is_empty() || look.are_features {
         return false;
     }
     let scan = look.scan.of(look.targets, &look.design.sampling);
-    let found = parallel::each(curved, |axis| {
-        let Some(grid) = &stock.grids[axis] else {
-            return (axis, Vec::new());
-        };
-        let halvings = grid.halved.len().saturating_sub(9);
-        let [before, after] = [&scan, look.scan].map(|scan| scan.histogram(grid, halvings));
-        let square =
-            |cell: &Sums| dot(&cell.residuals(), &cell.residuals()) / cell.weight().max(1e-12);
-        let gain = before
-            .iter()
-            .zip(&after)
-            .map(|(before, after)| square(before) - square(after))
-            .sum::<f64>();
-        // One step must gain about as much as the curves did. A stronger one stands out beside them anyway.
-        (
-            axis,
-            if gain < 400.0 {
-                find(stock, look, axis, &before, 0.0, 0.8 * gain)
-            } else {
-                Vec::new()
-            },
-        )
-    });
+    let found = parallel::each(
+        curved,
+        |&Profile {
+             axis, ref cells, ..
+         }| {
+            let after = merged(cells, cells.len().div_ceil(512));
+            let before = scan.along(
+                &stock.dictionary.axes[axis],
+                after.len().ilog2() as usize,
+                &[],
+            );
+            let square =
+                |cell: &Sums| dot(&cell.residuals(), &cell.residuals()) / cell.weight().max(1e-12);
+            let gain: f64 = before
+                .iter()
+                .zip(&after)
+                .map(|(before, after)| square(before) - square(after))
+                .sum();
+            // One step must gain about as much as the curves did. A stronger one stands out beside them anyway.
+            (
+                axis,
+                if gain < 400.0 {
+                    find(stock, look, axis, &before, 0.0, 0.8 * gain)
+                } else {
+                    Vec::new()
+                },
+            )
+        },
+    );
     found.into_iter().fold(false, |any, (axis, thresholds)| {
         offer(stock, look, axis, &thresholds, &[]) | any
     })
@@ -240,21 +246,19 @@ pub fn offer_in_slopes(stock: &mut Stock, look: &Look) -> bool {
     pairs.dedup();
     let mut offered = false;
     for [axis, partner] in pairs {
-        let (axes, Some(grid)) = (&stock.dictionary.axes, &stock.grids[axis]) else {
+        let axes = &stock.dictionary.axes;
+        let Some(cut) = stock
+            .along(axis)
+            .filter(|_| axes[partner].linear(true).len() == 1)
+        else {
             continue;
         };
-        if axes[partner].linear(true).len() != 1 {
-            continue;
-        }
-        let (mut cells, mut values) = (
-            vec![Sums::default(); grid.sizes.len()],
-            vec![0.0; look.design.rows],
-        );
-        axes[partner].evaluate(axes[partner].linear(true)[0], 0..values.len(), &mut values);
-        let mean = values.iter().sum::<f64>() / values.len() as f64;
-        for ((&code, row), value) in grid.codes.iter().zip(&look.scan.rows).zip(values) {
-            cells[code as usize] = cells[code as usize].plus(row.times((value - mean) as f32));
-        }
+        let mut values = axes[partner].even_values();
+        let mean = sum(&values, |value| value) / values.len() as f64;
+        values.iter_mut().for_each(|value| *value -= mean);
+        let cells = look
+            .scan
+            .along(&axes[axis], cut.halved.len().min(HALVINGS), &values);
         let is_paired = |term: &Term| {
             [axis, partner]
                 .iter()
@@ -298,11 +302,11 @@ pub fn relocate(stock: &mut Stock, look: &Look) -> bool {
                     .filter(|factor| factor.0 != at),
             )
         }));
-        let coefficients = Mat::from_fn(holders.len(), 4, |term, target| {
+        let coefficients = Mat::from_fn(holders.len(), look.targets.len(), |term, target| {
             look.model.coefficients[(holders[term], target)] * look.scan.units[target]
         });
-        let mut jumps = vec![[0.0; 4]; look.design.rows];
-        Basis::new(&look.model.axes, jumps.len(), &rests).add_to(
+        let mut jumps = vec![vec![0.0; look.design.rows]; look.targets.len()];
+        Basis::new(&look.model.axes, look.design.rows, &rests).add_to(
             &mut jumps,
             scale.raw(1.0) - scale.raw(0.0),
             coefficients.as_ref(),
@@ -349,7 +353,7 @@ pub fn relocate(stock: &mut Stock, look: &Look) -> bool {
 fn best_move(
     look: &Look,
     parent: &Axis,
-    jumps: &[Targets],
+    jumps: &[Vec<f64>],
     sign: f64,
     moves: impl Iterator<Item = (usize, usize)>,
 ) -> (f64, usize) {
@@ -358,7 +362,11 @@ fn best_move(
     for (row, place) in moves {
         let (sums, jump) = (
             &look.scan.rows[order[row] as usize],
-            &jumps[order[row] as usize],
+            &each_target(|at| {
+                jumps
+                    .get(at)
+                    .map_or(0.0, |jumps| jumps[order[row] as usize])
+            }),
         );
         gain += 2.0 * sign * dot(jump, &sums.residuals()) - sums.weight() * dot(jump, jump);
         if gain < best.0 - 50.0 {

@@ -8,7 +8,7 @@ mod shortlist;
 mod tree;
 
 pub use distance::Distance;
-pub use nearest::Graph;
+pub use nearest::{Candidate, Graph, Groups, search_groups};
 pub use scan::{LEAF_SIZE, Scan, Slots, block_of, map_leaves};
 pub use search::Search;
 pub use shortlist::Shortlist;

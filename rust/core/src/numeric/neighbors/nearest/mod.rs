@@ -17,7 +17,8 @@ use self::packet::Origin;
 use self::prefilter::Prefilter;
 use self::sites::Sites;
 use self::space::Space;
-use self::ties::{Candidate, Pass, WIDEST_TIE};
+pub use self::ties::Candidate;
+use self::ties::{Pass, WIDEST_TIE};
 use super::Tree;
 use crate::numeric::parallel;
 use crate::numeric::sort::argsort;
@@ -60,10 +61,7 @@ impl Graph {
 
         let is_matched =
             |strata: &Strata, row: usize| strata.counts[strata.codes[row] as usize] > 1;
-        let mut strata = Strata {
-            codes: vec![0; rows],
-            counts: vec![rows as u32],
-        };
+        let mut strata = Strata::whole(rows);
         for column in &categorical {
             let finer = Strata::crossing([&strata, column.ranks()], rows);
             if finer.counts.contains(&1) {
@@ -151,14 +149,14 @@ fn gather<T: Copy + Default + Send + Sync>(values: &[T], indices: &[u32]) -> Vec
 }
 
 /// Rows stratum by stratum, otherwise in the order given.
-struct Groups {
+pub struct Groups {
     rows: Vec<u32>,
     /// Where each stratum that has any rows starts, and then the number of rows.
     starts: Vec<u32>,
 }
 
 impl Groups {
-    fn new(rows: Vec<u32>, strata: &Strata) -> Self {
+    pub fn new(rows: Vec<u32>, strata: &Strata) -> Self {
         if strata.len() == 1 {
             return Self {
                 starts: vec![0, rows.len() as u32],
@@ -235,8 +233,27 @@ fn link_along_line(pass: &Pass, axis: &[f64], Groups { rows, starts }: &Groups) 
     });
 }
 
-fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
+fn link_through_tree(pass: &Pass, groups: &Groups) {
     let axes = Vec::from_iter(pass.space.axes.iter().map(Vec::as_slice));
+    let is_wanted = |row| pass.needs_search(row);
+    search_groups(&axes, groups, pass.k, is_wanted, |search| {
+        pass.task(identity, |linker| {
+            search(&mut |row, candidates| linker.link(row, candidates))
+        });
+    });
+}
+
+/// Is given a row, its k nearest others and any that may tie with them.
+pub type Found<'a> = &'a mut dyn FnMut(u32, &mut [Candidate]);
+
+/// Searches among the rows of each group, in parallel. Each `task` is given a search to run.
+pub fn search_groups<T: Send>(
+    axes: &[&[f64]],
+    Groups { rows, starts }: &Groups,
+    k: usize,
+    is_wanted: impl Fn(u32) -> bool + Sync,
+    task: impl Fn(&dyn Fn(Found)) -> T + Sync,
+) -> Vec<T> {
     // The more axes, the less a box prunes, and the less it is worth testing one.
     let leaf_size = packet::MAX_LANES
         * match axes.len() {
@@ -246,7 +263,7 @@ fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
             _ => 8,
         };
     let groups = (0..starts.len() - 1).map(|group| &rows[span(starts, group)]);
-    let tree = Tree::grouped(&axes, groups, leaf_size);
+    let tree = Tree::grouped(axes, groups, leaf_size);
     let prefilter = Prefilter::new(&tree);
     // Tasks start where leaves do, so that a packet's points are as close together as can be.
     let aligned = |position: usize| {
@@ -254,20 +271,12 @@ fn link_through_tree(pass: &Pass, Groups { rows, starts }: &Groups) {
     };
     parallel::ranges(rows.len(), TREE_TASK, |positions| {
         let origins = locate(starts, aligned(positions.start)..aligned(positions.end))
-            .filter(|&(position, _)| pass.needs_search(tree.rows()[position]))
+            .filter(|&(position, _)| is_wanted(tree.rows()[position]))
             .map(|(position, group)| Origin {
                 root: tree.roots()[group],
                 position,
             });
         let origins = Vec::from_iter(origins);
-        pass.task(identity, |linker| {
-            packet::search(
-                &tree,
-                prefilter.as_ref(),
-                &origins,
-                pass.k,
-                |row, candidates| linker.link(row, candidates),
-            );
-        });
-    });
+        task(&|found| packet::search(&tree, prefilter.as_ref(), &origins, k, found))
+    })
 }

@@ -16,7 +16,7 @@ pub(super) const WIDEST_TIE: f64 = 1e-3;
 
 /// A site near the searching one.
 #[derive(Clone, Copy)]
-pub(super) struct Candidate {
+pub struct Candidate {
     pub distance: f64,
     /// The site's first row.
     pub row: u32,

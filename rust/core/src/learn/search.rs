@@ -1,0 +1,380 @@
+//! The search: fit, look at what is left, offer more terms, and stop when none is wanted.
+
+use std::sync::Arc;
+
+use super::basis::Basis;
+use super::criterion::{Noise, estimate};
+use super::design::unpenalised_freedom;
+use super::dictionary::{Dictionary, persistence};
+use super::families::Look;
+use super::grid::{Grid, add_cells};
+use super::learner::Learner;
+use super::model::Model;
+use super::noise::DesignEffect;
+use super::ridge::{Moments, Ridge};
+use super::scan::Scan;
+use super::solve::converge;
+use super::{Quad, Targets, squares};
+use crate::numeric::dense::Mat;
+use crate::numeric::linalg::dot;
+use crate::tuning;
+
+const MAX_ROUNDS: usize = 20;
+/// Blocks follow each other this many times between two looks at the residuals.
+const EXTENSIONS: usize = 3;
+
+/// What a search is to fit.
+#[derive(Clone, Copy)]
+pub struct Task<'s> {
+    pub given: &'s [Vec<f64>],
+    /// The fit of the base terms, and what it leaves of the targets that were given.
+    pub base: &'s Model,
+    pub targets: &'s [Vec<f64>],
+    /// Whether they are features of an earlier fit's residuals. Then `base` is 0.
+    pub are_features: bool,
+}
+
+pub struct Found {
+    pub model: Model,
+    pub residuals: Targets,
+    pub detail: Targets,
+}
+
+pub struct Search<'s, 'a> {
+    learner: &'s mut Learner<'a>,
+    targets: &'s [Vec<f64>],
+    /// The targets less the model's absorbed part; empty while it has none.
+    unabsorbed: Targets,
+    /// Their products with the terms.
+    moments: Moments,
+    model: Model,
+    /// Empty while the model is 0.
+    residuals: Targets,
+    /// The variances of which `model` is the solution.
+    solved: Vec<f64>,
+    /// Whether the base terms are yet to be fitted.
+    is_unsolved: bool,
+    noise: Noise,
+}
+
+impl<'s, 'a> Search<'s, 'a> {
+    pub fn run(learner: &'s mut Learner<'a>, task: Task<'s>) -> Found {
+        let Task {
+            given,
+            base,
+            targets,
+            are_features,
+        } = task;
+        let (design, is_first_fit) = (learner.design, learner.is_first_fit);
+        learner.families.restart(is_first_fit);
+        let mut search = Self::new(learner, task);
+        let rounds = if is_first_fit {
+            MAX_ROUNDS
+        } else {
+            MAX_ROUNDS / 3
+        };
+        let (mut scan, mut scanned, mut early) = (None, [0.0; 4], None);
+        for round in 0..=rounds {
+            let is_growing = search.grow();
+            search.solve();
+            if round == rounds {
+                break;
+            }
+            // The residuals get a new look once they have changed by more than a few rows' worth.
+            let left = squares(search.residuals(), design.sampling.weights());
+            let slight = 6.0 / search.noise.freedom + 0.1 / search.noise.freedom.sqrt();
+            if search.learner.stock.take_change()
+                || (0..4).any(|at| (left[at] - scanned[at]).abs() > slight * left[at])
+            {
+                search.learner.families.forget();
+                (scan, scanned) = (None, left);
+            }
+            let scan = scan.get_or_insert_with(|| search.scan(left));
+            let Learner {
+                stock,
+                families,
+                ridge,
+                ..
+            } = &mut *search.learner;
+            let look = Look {
+                design,
+                scan,
+                freedom: &[&vec![1.0; base.terms.len()][..], ridge.freedom()].concat(),
+                model: &search.model,
+                base,
+                given,
+                are_features,
+                targets,
+                residuals: if search.residuals.is_empty() {
+                    targets
+                } else {
+                    &search.residuals
+                },
+            };
+            // A search that drags on tries matching rows exactly, and its last rounds go to cells.
+            let offered = round >= rounds / 4 && families.offer_sites(stock, &look)
+                || round + 3 >= rounds && families.offer_cells(stock, &look)
+                || families.offer(stock, &look, is_growing);
+            if !offered || design.is_matched_by(&stock.absorbed) {
+                break;
+            }
+            if round == 0 && is_first_fit {
+                early = Some(look.residuals.to_vec());
+            }
+        }
+        search.learner.stock.dictionary.settle();
+        let detail = if is_first_fit {
+            search.detail(early)
+        } else {
+            Vec::new()
+        };
+        let residuals = if search.residuals.is_empty() {
+            targets.to_vec()
+        } else {
+            search.residuals
+        };
+        Found {
+            model: search.model,
+            residuals,
+            detail,
+        }
+    }
+
+    fn new(
+        learner: &'s mut Learner<'a>,
+        Task {
+            base,
+            targets,
+            are_features,
+            ..
+        }: Task<'s>,
+    ) -> Self {
+        let (design, dictionary) = (learner.design, &mut learner.stock.dictionary);
+        dictionary.shrinkage_bias = 0.0;
+        dictionary
+            .gram
+            .refresh(&dictionary.axes, design.rows, &design.sampling);
+        let solved = Vec::from_iter(base.cells.iter().map(|(grid, _)| grid.clone()));
+        let mut search = Self {
+            model: Ridge::new(&dictionary.gram, &[]).zero_model(
+                &dictionary.axes,
+                &solved,
+                targets.len(),
+            ),
+            learner,
+            targets,
+            unabsorbed: Vec::new(),
+            moments: Moments {
+                base: Mat::new(),
+                reduced: Mat::new(),
+                squares: Vec::new(),
+            },
+            residuals: Vec::new(),
+            solved: Vec::new(),
+            is_unsolved: are_features,
+            noise: Noise {
+                freedom: 1.0,
+                effect: DesignEffect::NONE,
+            },
+        };
+        search.noise.effect = search.design_effect(&[]);
+        search.measure_all();
+        search
+    }
+
+    fn residuals(&self) -> &[Vec<f64>] {
+        if self.residuals.is_empty() {
+            self.targets
+        } else {
+            &self.residuals
+        }
+    }
+
+    /// The fitted values, with those of the first round, which fits slow curves, counted in part.
+    fn detail(&self, early: Option<Targets>) -> Targets {
+        let mut detail = early
+            .filter(|_| !self.residuals.is_empty())
+            .unwrap_or_else(|| self.residuals.clone());
+        for ((detail, given), last) in detail.iter_mut().zip(self.targets).zip(&self.residuals) {
+            for (early, (given, last)) in detail.iter_mut().zip(given.iter().zip(last)) {
+                *early += tuning::SMOOTH_ROUGHNESS * (given - *early) - last;
+            }
+        }
+        detail
+    }
+
+    /// `left` holds the residuals' sums of squares.
+    fn scan(&mut self, left: Quad) -> Scan {
+        let spent = self.learner.ridge.freedom();
+        let freedom = (self.noise.freedom - spent.iter().sum::<f64>()).max(1.0);
+        self.noise.effect = self.design_effect(spent);
+        Scan::new(
+            self.residuals(),
+            left,
+            freedom,
+            self.noise.effect,
+            &self.learner.design.sampling,
+        )
+    }
+
+    /// `penalised` holds the degrees of freedom of the model's last terms.
+    fn design_effect(&self, penalised: &[f64]) -> DesignEffect {
+        let (design, axes) = (self.learner.design, &self.learner.stock.dictionary.axes);
+        let between = design.sampling.coarse_groups().map_or(0.0, |groups| {
+            let size = design.rows as f64 / groups.len() as f64;
+            let shares = self
+                .model
+                .terms
+                .iter()
+                .rev()
+                .map(|term| persistence(axes, term.iter().map(|factor| factor.0)) / size);
+            let freedom = penalised.iter().rev().chain(std::iter::repeat(&1.0));
+            shares
+                .zip(freedom)
+                .map(|(share, freedom)| share.min(1.0) * freedom)
+                .sum()
+        });
+        DesignEffect::new(
+            self.residuals(),
+            &design.sampling,
+            self.noise.effect,
+            between,
+        )
+    }
+
+    fn means(&self, grid: &Arc<Grid>) -> Option<&Vec<Quad>> {
+        let known = self
+            .model
+            .cells
+            .iter()
+            .find(|(known, _)| Arc::ptr_eq(known, grid));
+        known.map(|(_, means)| means)
+    }
+
+    fn has_new_cells(&self) -> bool {
+        self.learner
+            .stock
+            .absorbed
+            .iter()
+            .any(|grid| self.means(grid).is_none())
+    }
+
+    /// Estimates the variances, and offers the blocks that follow those in use. Returns whether more
+    /// may follow.
+    fn grow(&mut self) -> bool {
+        let (design, stock) = (self.learner.design, &self.learner.stock);
+        self.noise.freedom =
+            (design.rows as f64 - unpenalised_freedom(&stock.dictionary, &stock.absorbed)).max(1.0);
+        let known = stock.dictionary.gram.terms.len();
+        for extension in 0.. {
+            let dictionary = &mut self.learner.stock.dictionary;
+            let fresh = dictionary
+                .gram
+                .refresh(&dictionary.axes, design.rows, &design.sampling);
+            self.measure(&fresh);
+            if self.has_new_cells() {
+                self.solve();
+            }
+            // Exact variances are wasted on blocks that are about to get neighbours.
+            let dictionary = &mut self.learner.stock.dictionary;
+            let is_settled = estimate(dictionary, &self.moments, self.noise, 4);
+            let may_extend = extension < EXTENSIONS && dictionary.gram.terms.len() < known + 100;
+            if may_extend && dictionary.extend() {
+                continue;
+            }
+            if !is_settled {
+                estimate(dictionary, &self.moments, self.noise, 10);
+            }
+            return (!may_extend || !is_settled) && dictionary.has_successors();
+        }
+        unreachable!("the last extension returns")
+    }
+
+    fn measured(&self) -> &[Vec<f64>] {
+        if self.unabsorbed.is_empty() {
+            self.targets
+        } else {
+            &self.unabsorbed
+        }
+    }
+
+    fn measure_all(&mut self) {
+        let (Dictionary { axes, gram, .. }, design) =
+            (&self.learner.stock.dictionary, self.learner.design);
+        let basis = Basis::new(axes, design.rows, gram.base.terms.iter().chain(&gram.terms));
+        let mut products = basis.products(self.measured(), design.sampling.weights());
+        gram.base.reduce(products.as_mut(), gram.cross.as_ref());
+        let (base, reduced) = products.as_ref().split_at_row(gram.base.terms.len());
+        let (base, total) = (
+            base.to_owned(),
+            squares(self.measured(), design.sampling.weights()),
+        );
+        let left = |at: usize| total[at] - dot(base.col_as_slice(at), base.col_as_slice(at));
+        self.moments = Moments {
+            squares: (0..base.ncols()).map(left).collect(),
+            reduced: reduced.to_owned(),
+            base,
+        };
+    }
+
+    /// Takes the products with penalised terms that are new, or whose values have changed.
+    fn measure(&mut self, terms: &[usize]) {
+        let (Dictionary { axes, gram, .. }, design) =
+            (&self.learner.stock.dictionary, self.learner.design);
+        if terms.is_empty() {
+            return;
+        }
+        let basis = Basis::new(
+            axes,
+            design.rows,
+            terms.iter().map(|&term| &gram.terms[term]),
+        );
+        let products = basis.products(self.measured(), design.sampling.weights());
+        let Moments { base, reduced, .. } = &mut self.moments;
+        reduced.resize_with(gram.terms.len(), base.ncols(), |_, _| 0.0);
+        for (row, &term) in terms.iter().enumerate() {
+            for target in 0..base.ncols() {
+                reduced[(term, target)] = products[(row, target)]
+                    - dot(gram.cross.col_as_slice(term), base.col_as_slice(target));
+            }
+        }
+        if terms.iter().any(|&term| {
+            self.solved
+                .get(term)
+                .is_some_and(|&variance| variance > 0.0)
+        }) {
+            self.solved.clear();
+        }
+    }
+
+    /// Brings the model and the residuals up to date.
+    fn solve(&mut self) {
+        let (stock, sampling) = (&self.learner.stock, &self.learner.design.sampling);
+        let variances = stock.dictionary.undersmoothed();
+        self.solved.resize(variances.len(), 0.0);
+        if self.solved == variances && !self.has_new_cells() && !self.is_unsolved {
+            return;
+        }
+        let ridge = Ridge::new(&stock.dictionary.gram, &variances);
+        let mut model =
+            ridge.zero_model(&stock.dictionary.axes, &stock.absorbed, self.targets.len());
+        for (grid, start) in &mut model.cells {
+            self.means(grid).inspect(|known| start.clone_from(known));
+        }
+        model.coefficients = ridge.coefficients(&self.moments);
+        self.targets.clone_into(&mut self.residuals);
+        model.add_to(&mut self.residuals, -1.0);
+        if !model.cells.is_empty() {
+            converge(&mut model, &mut self.residuals, &ridge, sampling);
+            self.targets.clone_into(&mut self.unabsorbed);
+            add_cells(&model.cells, -1.0, &mut self.unabsorbed);
+            self.measure_all();
+        }
+        (
+            self.learner.ridge,
+            self.model,
+            self.solved,
+            self.is_unsolved,
+        ) = (ridge, model, variances, false);
+    }
+}
