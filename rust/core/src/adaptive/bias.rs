@@ -47,13 +47,16 @@ impl Bias {
         let roughness = crowding * (x.roughness * y.roughness / freedom).sqrt();
         let likeness = (tuning::UNLIKE + 1.5 * cosine(&x.detail, &y.detail)).min(1.0);
         let is_slight = (likeness * tuning::UNSEEN * roughness).powi(2) <= SLIGHT;
-        let chosen = if is_slight {
-            Vec::from_iter(0..shared.len())
-        } else {
-            rough
-        };
+        // Rows are near in the columns in which both fits are roughest, or in all if neither is rough.
+        let floor = 50.0;
+        let weights = Vec::from_iter(shared.iter().map(|shared| {
+            (4.0 * (shared + floor) / (most + floor) - 0.4)
+                .clamp(0.0, 1.0)
+                .sqrt()
+        }));
+        let chosen = Vec::from_iter((0..shared.len()).filter(|&at| weights[at] > 0.0));
         let numbers = Vec::from_iter(chosen.iter().copied().filter(is_number));
-        let axes = Vec::from_iter(chosen.iter().map(|&at| &*design.axes()[at]));
+        let axes = Vec::from_iter(chosen.iter().map(|&at| (&*design.axes()[at], weights[at])));
         let dimensions = design.dimensions(&numbers);
         // Whatever took many terms to fit has more in terms too faint to find, and a plane has the fewest.
         let ceiling = tuning::MAX_UNSEEN * (dimensions / 2.0).clamp(1.0, 1.6);

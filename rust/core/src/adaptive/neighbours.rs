@@ -18,8 +18,9 @@ pub struct Neighbours {
 }
 
 impl Neighbours {
-    /// Categories are matched exactly.
-    pub fn new(axes: &[&Axis], rows: usize) -> Self {
+    /// Categories are matched exactly, and each number is stretched by its weight.
+    pub fn new(weighted: &[(&Axis, f64)], rows: usize) -> Self {
+        let axes = Vec::from_iter(weighted.iter().map(|&(axis, _)| axis));
         let sites = match axes
             .iter()
             .any(|axis| axis.scale.is_some() && axis.column.is_distinct())
@@ -33,12 +34,14 @@ impl Neighbours {
             .iter()
             .zip(0..)
             .for_each(|(&site, row)| leaders[site as usize] = row);
-        let (numbers, categories): (Vec<&Axis>, Vec<&Axis>) =
-            axes.iter().partition(|axis| axis.scale.is_some());
-        let coordinates = Vec::from_iter(numbers.iter().map(|axis| axis.even_values()));
+        let numbers = weighted.iter().filter(|(axis, _)| axis.scale.is_some());
+        let coordinates = Vec::from_iter(numbers.map(|(axis, weight)| {
+            Vec::from_iter(axis.even_values().into_iter().map(|value| weight * value))
+        }));
+        let categories = axes.iter().filter(|axis| axis.scale.is_none());
         let groups = Groups::new(
             leaders,
-            &Strata::of(categories.iter().map(|axis| &*axis.column), rows),
+            &Strata::of(categories.map(|axis| &*axis.column), rows),
         );
         let coordinates = Vec::from_iter(coordinates.iter().map(Vec::as_slice));
         let links = search_groups(

@@ -7,7 +7,7 @@ use super::features::{Discrete, falling_weight, mid_ranks, rank_features, smooth
 use crate::learn::{Axis, Design, Fit, Learner, MAX_TARGETS, Scale, Targets};
 use crate::numeric::linalg::{dot, sum, weighted_dot};
 use crate::numeric::parallel;
-use crate::table::{Column, Kind, Strata};
+use crate::table::{Column, Strata};
 
 /// Residuals this small against the column's spread are rounding error.
 const ROUNDING: f64 = 1e-9;
@@ -71,9 +71,17 @@ pub struct Bounds {
 impl Residualised {
     /// `None` if z determines the column.
     pub fn new(column: &Column, design: &Design) -> Option<Self> {
-        match column.kind() {
-            Kind::Continuous => Self::continuous(column, design),
-            _ => Self::discrete(column, design),
+        // Among the rows of a heap, such as all the zeros, the residual's rank would describe z alone.
+        let is_heaped = || {
+            column
+                .ranks()
+                .counts
+                .iter()
+                .any(|&count| f64::from(count) > 0.5 * column.len() as f64)
+        };
+        match column.is_discrete() || column.has_ties() && is_heaped() {
+            true => Self::discrete(column, design),
+            false => Self::continuous(column, design),
         }
     }
 

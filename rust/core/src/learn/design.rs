@@ -89,9 +89,11 @@ impl Design {
 
     pub(super) fn is_matched_by(&self, grids: &[Arc<Grid>]) -> bool {
         self.columns == 0
-            || grids
-                .iter()
-                .any(|grid| grid.cut.matched.len() == self.columns && grid.cut.slope.is_none())
+            || grids.iter().any(|grid| {
+                grid.cut.matched.len() == self.columns
+                    && grid.cut.slope.is_none()
+                    && grid.share == 1.0
+            })
     }
 
     /// Replaces `targets` by their residuals on the terms that are never penalised: linear terms
@@ -228,18 +230,20 @@ fn near_in_all(axes: &[Arc<Axis>], rows: usize, sampling: &Sampling) -> Grid {
 
 /// Adds `grid` to `absorbed` in place of those that it spans, unless one of them spans it.
 pub(super) fn absorb(absorbed: &mut Vec<Arc<Grid>>, grid: Arc<Grid>) -> bool {
-    let is_new = !absorbed.iter().any(|known| known.spans(&grid));
+    let covers = |a: &Grid, b: &Grid| a.share >= b.share && a.spans(b);
+    let is_new = !absorbed.iter().any(|known| covers(known, &grid));
     if is_new {
-        absorbed.retain(|known| !grid.spans(known));
+        absorbed.retain(|known| !covers(&grid, known));
         absorbed.push(grid);
     }
     is_new
 }
 
-/// Every grid of means holds the intercept, which counts once.
+/// That of the base terms and the grids.
 pub(super) fn unpenalised_freedom(dictionary: &Dictionary, absorbed: &[Arc<Grid>]) -> f64 {
-    let cells = absorbed
+    absorbed
         .iter()
-        .map(|grid| grid.cells - usize::from(grid.cut.slope.is_none()));
-    (dictionary.gram.base.rank.max(1) + cells.sum::<usize>()) as f64
+        .fold(dictionary.gram.base.rank.max(1) as f64, |sum, grid| {
+            sum + grid.freedom()
+        })
 }

@@ -35,7 +35,7 @@ impl Learner<'_> {
         {
             (0..axes.len())
                 .filter(|&at| grid.cut.axes().any(|axis| axis == at))
-                .for_each(|at| freedom[at] += grid.cells as f64);
+                .for_each(|at| freedom[at] += grid.freedom());
         }
         // A derived axis comes after those that it rests on.
         for at in (columns..axes.len()).rev() {

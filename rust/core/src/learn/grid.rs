@@ -12,7 +12,7 @@ use crate::table::Strata;
 const MAX_HALVINGS: usize = 16;
 
 /// Some axes are matched exactly, and then others are halved in turn, each at its middle level.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Cut {
     pub matched: Vec<usize>,
     pub halved: Vec<usize>,
@@ -119,6 +119,8 @@ pub struct Grid {
     pub sizes: Vec<f64>,
     /// The number that are not.
     pub cells: usize,
+    /// The share of each cell's mean that a fit takes: below 1 where the cells have barely earned their place.
+    pub share: f64,
     /// For slopes: each cell's centre, and each row's distance from it.
     centres: Vec<f64>,
     pub offsets: Vec<f64>,
@@ -176,9 +178,15 @@ impl Grid {
             codes,
             sizes,
             cells,
+            share: 1.0,
             centres,
             offsets,
         }
+    }
+
+    /// Its degrees of freedom. Every grid of means holds the intercept, which counts elsewhere.
+    pub fn freedom(&self) -> f64 {
+        self.share * (self.cells - usize::from(self.cut.slope.is_none())) as f64
     }
 
     /// Whether this grid's terms span those of `other`, as a school's mean spans its district's.
@@ -196,7 +204,7 @@ impl Grid {
         let shares = Vec::from_iter(
             self.sizes
                 .iter()
-                .map(|&size| if size > 0.0 { size.recip() } else { 0.0 }),
+                .map(|&size| if size > 0.0 { self.share / size } else { 0.0 }),
         );
         for (row, (leverage, &code)) in leverages.iter_mut().zip(&self.codes).enumerate() {
             *leverage += sampling.weight(row)
@@ -242,19 +250,19 @@ impl Grid {
 /// Grids, each with a coefficient for each cell and target.
 pub type Cells = Vec<(Arc<Grid>, Vec<Quad>)>;
 
-/// Each grid's own least-squares fit of `targets`.
-pub fn fit_cells(cells: &Cells, targets: &[Vec<f64>], sampling: &Sampling) -> Cells {
+/// The step that would take each grid alone to its best fit, from where it leaves these `residuals`.
+pub fn fit_cells(cells: &Cells, residuals: &[Vec<f64>], sampling: &Sampling) -> Cells {
     let fitted = parallel::each(cells.chunks(8), |cells| {
         let mut sums = Vec::from_iter(
             cells
                 .iter()
                 .map(|(grid, _)| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()])),
         );
-        add_rows(&mut sums, targets, sampling);
-        for (grid, sums) in &mut sums {
-            for (sum, &size) in sums.iter_mut().zip(&grid.sizes) {
-                let share = if size > 0.0 { size.recip() } else { 0.0 };
-                *sum = each_target(|target| sum[target] * share);
+        add_rows(&mut sums, residuals, sampling);
+        for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
+            for ((sum, mean), &size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
+                let unit = if size > 0.0 { grid.share / size } else { 0.0 };
+                *sum = each_target(|target| unit * sum[target] - (1.0 - grid.share) * mean[target]);
             }
         }
         sums

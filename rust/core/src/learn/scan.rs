@@ -95,8 +95,13 @@ pub struct Level {
 impl Level {
     /// Whether the criterion would pay `cost` for the cells.
     pub fn pays(&self, cost: f64) -> bool {
+        self.surplus(cost) > 0.0
+    }
+
+    /// How far their chi-square is above the threshold for this cost.
+    pub fn surplus(&self, cost: f64) -> f64 {
         self.signal / self.error * (2.0 * self.freedom).sqrt() + self.freedom
-            > threshold(self.freedom, cost, self.rows)
+            - threshold(self.freedom, cost, self.rows)
     }
 
     /// The share of the rows that the cells' means would use up.

@@ -49,11 +49,8 @@ pub fn converge(model: &mut Model, residuals: &mut [Vec<f64>], ridge: &Ridge, sa
             direction.add_to(residuals, -1.0);
             return model.add([1.0; 4], &direction);
         }
-        for (grid, means) in &direction.cells {
-            for (mean, size) in means.iter().zip(&grid.sizes) {
-                gain = each_target(|target| gain[target] + size * mean[target] * mean[target]);
-            }
-        }
+        let cells = cell_squares(&direction, |share| share.recip());
+        gain = each_target(|target| gain[target] + cells[target]);
         let left = squares(residuals, weights);
         match &previous {
             Some((last, last_gain)) => direction.add(ratio(gain, *last_gain), last),
@@ -72,13 +69,26 @@ pub fn converge(model: &mut Model, residuals: &mut [Vec<f64>], ridge: &Ridge, sa
             squares(&change, weights),
             products(&direction.coefficients, &penalised(&direction.coefficients)),
         );
-        let step = ratio(gain, each_target(|target| fitted[target] + penalty[target]));
+        let cells = cell_squares(&direction, |share| share.recip() - 1.0);
+        let step = ratio(gain, each_target(|at| fitted[at] + penalty[at] + cells[at]));
         model.add(step, &direction);
         for ((residuals, change), step) in residuals.iter_mut().zip(&change).zip(step) {
             add_scaled(residuals, -step, change);
         }
         previous = Some((direction, gain));
     }
+}
+
+/// The sums of squares of the grids' fitted values, each times a `factor` of its share.
+fn cell_squares(model: &Model, factor: impl Fn(f64) -> f64) -> Quad {
+    let mut sums = [0.0; 4];
+    for (grid, means) in &model.cells {
+        let factor = factor(grid.share);
+        for (mean, size) in means.iter().zip(&grid.sizes) {
+            sums = each_target(|at| sums[at] + factor * size * mean[at] * mean[at]);
+        }
+    }
+    sums
 }
 
 fn ratio(above: Quad, below: Quad) -> Quad {

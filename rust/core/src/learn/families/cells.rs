@@ -27,25 +27,34 @@ pub(super) fn is_finer_than_curves(view: &View) -> bool {
     most(f64::INFINITY) > 2.0 * most(TOP_FREQUENCY)
 }
 
-/// The level with the most signal, if any pays for itself.
-pub fn resolution(levels: &[Level], among: usize) -> Option<usize> {
-    let cost = search_cost(among * levels.len());
-    let best = (0..levels.len())
-        .max_by(|&a, &b| levels[a].sure_signal().total_cmp(&levels[b].sure_signal()));
-    best.filter(|_| {
-        levels
-            .iter()
-            .any(|level| level.pays(cost + tuning::CELL_COST * level.share()))
-    })
+/// Cells that the residuals want.
+pub(super) struct Choice {
+    pub cut: Cut,
+    /// The signal that they are sure to find, and the share of their means that is taken.
+    pub signal: f64,
+    pub share: f64,
+    /// The signal that would still be left.
+    pub leftover: f64,
 }
 
-/// The cut to absorb, one halving finer than the signal needs, and the signal still left within it.
+/// The level with the most signal, or one halving finer, if any level pays for itself. The share rises
+/// from 0 there, so that no row decides between all of the means and none.
 pub(super) fn choose(
     axes: &[Arc<Axis>],
     View { cut, levels }: &View,
     among: usize,
-) -> Option<(Cut, f64)> {
-    let best = resolution(levels, among)?;
+) -> Option<Choice> {
+    let cost = search_cost(among * levels.len()) + 0.0;
+    let earned = |level: &Level| {
+        let surplus = level.surplus(cost);
+        surplus
+            / (surplus - level.surplus(cost + 4.0 + 1.25 * tuning::CELL_COST * level.share()))
+                .max(1e-9)
+    };
+    let share = Some(levels.iter().map(earned).fold(0.0, f64::max).min(1.0))
+        .filter(|&share| share > 0.0)?;
+    let best = (0..levels.len())
+        .max_by(|&a, &b| levels[a].sure_signal().total_cmp(&levels[b].sure_signal()))?;
     let chosen = best.saturating_sub(1);
     let cut = cut.coarser(levels[chosen].halvings);
     let is_unresolved =
@@ -60,7 +69,13 @@ pub(super) fn choose(
     } else {
         step(best)
     };
-    Some((cut, last * decay / (1.0 - decay)))
+    let leftover = last * decay / (1.0 - decay);
+    Some(Choice {
+        cut,
+        signal: levels[best].sure_signal(),
+        share,
+        leftover,
+    })
 }
 
 /// The grids over several axes that are worth a look.

@@ -103,7 +103,7 @@ impl Look<'_> {
                 .cells
                 .iter()
                 .filter(|(other, _)| is_coarser(&other.cut))
-                .map(|(other, _)| other.cells - 1);
+                .map(|(other, _)| other.freedom());
             // The share of a wave that the means of so many bins keep.
             let resolved = |&(axis, function): &(usize, Function)| {
                 let bins = 1 << halved.iter().filter(|&&other| other == axis).count();
@@ -117,7 +117,7 @@ impl Look<'_> {
             let dense = terms
                 .iter()
                 .map(|(term, freedom)| freedom * term.iter().map(resolved).product::<f64>());
-            dense.sum::<f64>() + cells.max().unwrap_or(0) as f64
+            dense.sum::<f64>() + cells.fold(0.0, f64::max)
         };
         self.scan.levels(
             cells,
@@ -251,8 +251,12 @@ impl Families {
     fn offer_products(&mut self, stock: &mut Stock, look: &Look) -> bool {
         let view = (look.design.columns > 1)
             .then(|| look.view(&stock.dictionary.axes, &look.design.joint));
-        let agree =
-            cells::resolution(&self.joint.insert(view.unwrap_or_default()).levels, 1).is_some();
+        let agree = cells::choose(
+            &stock.dictionary.axes,
+            self.joint.insert(view.unwrap_or_default()),
+            1,
+        )
+        .is_some_and(|choice| choice.share > 0.0);
         let (offered, is_plain) = products::offer(stock, look, &self.profiles);
         let pursues = is_plain && !std::mem::replace(&mut self.pursued, true);
         if pursues {
@@ -287,6 +291,16 @@ impl Families {
         let mut offered = !std::mem::replace(&mut self.looked, true)
             && steps::offer_for_curves(stock, look, &profiles);
         for profile in profiles {
+            // The means of a few repeated values cost too little to be worth describing in other terms.
+            let axis = &stock.dictionary.axes[profile.axis];
+            let is_cheap = 30.0 * axis.level_count as f64 * axis.persistence
+                <= look.design.rows as f64
+                && profile.axis < look.design.columns;
+            if is_cheap && profile.steps.len() != 1 && self.absorb(stock, look, &profile.view, end)
+            {
+                offered = true;
+                continue;
+            }
             offered |= steps::offer(stock, look, profile.axis, &profile.steps, &[]);
             offered |= if cycles::offer(stock, look, &profile) {
                 true
@@ -313,37 +327,41 @@ impl Families {
         });
         views.extend(self.profiles.iter().map(|profile| profile.view.clone()));
         views.push(self.joint.clone().unwrap_or_default());
-        let among = views.len();
-        let strength = |view: &View| {
-            cells::resolution(&view.levels, among).map(|at| view.levels[at].sure_signal())
+        let signal = |view: &View| {
+            cells::choose(&stock.dictionary.axes, view, views.len()).map(|choice| choice.signal)
         };
-        let mut views = Vec::from_iter(
-            views
-                .iter()
-                .filter_map(|view| Some((strength(view)?, view))),
-        );
-        views.sort_by(|a, b| b.0.total_cmp(&a.0));
-        views
+        let mut paying =
+            Vec::from_iter(views.iter().filter_map(|view| Some((signal(view)?, view))));
+        paying.sort_by(|a, b| b.0.total_cmp(&a.0));
+        paying
             .iter()
-            .any(|(_, view)| self.absorb(stock, look, view, among))
+            .any(|(_, view)| self.absorb(stock, look, view, views.len()))
     }
 
     fn absorb(&mut self, stock: &mut Stock, look: &Look, view: &View, among: usize) -> bool {
         let (axes, design) = (&stock.dictionary.axes, look.design);
-        let Some((cut, leftover)) = cells::choose(axes, view, among) else {
+        let Some(choice) = cells::choose(axes, view, among) else {
             return false;
         };
-        let (grid, mut absorbed) = (
-            Arc::new(Grid::new(axes, design.rows, cut, &design.sampling)),
-            stock.absorbed.clone(),
-        );
+        // Cells that an earlier fit has partly absorbed show only the rest of their signal.
+        let earlier = stock
+            .absorbed
+            .iter()
+            .find(|known| known.cut == choice.cut)
+            .map_or(0.0, |known| known.share);
+        let mut grid = Grid::new(axes, design.rows, choice.cut, &design.sampling);
+        if self.leftovers.iter().any(|(known, _)| known.spans(&grid)) {
+            return false;
+        }
+        grid.share = 1.0 - (1.0 - earlier) * (1.0 - choice.share);
+        let (grid, mut absorbed) = (Arc::new(grid), stock.absorbed.clone());
         if !absorb(&mut absorbed, grid.clone())
             || unpenalised_freedom(&stock.dictionary, &absorbed) > 0.75 * design.rows as f64
         {
             return false;
         }
         (stock.absorbed, stock.changed) = (absorbed, true);
-        self.leftovers.push((grid, leftover));
+        self.leftovers.push((grid, choice.leftover));
         self.leftovers
             .retain(|(grid, _)| stock.absorbed.iter().any(|known| Arc::ptr_eq(known, grid)));
         true

@@ -121,21 +121,38 @@ simd! {
     }
 }
 
-/// Whether the fewest rows on either side that could show the jump do show it. A curve that the fit
-/// has yet to follow makes peaks too, but rounded ones.
+/// Whether the fewest rows on either side that could show the jump do show it, clear of their own
+/// scatter. A curve that the fit has yet to follow makes peaks too, but rounded ones, and so does an outlier.
 fn is_sharp(cells: &[Sums], peak: &Peak, bar: f64) -> bool {
     let square = dot(&peak.jump, &peak.jump);
-    let mean = |cells: &mut dyn Iterator<Item = &Sums>| {
+    let side = |cells: &mut dyn Iterator<Item = &Sums>, weight: f64| {
         let mut sums = Sums::default();
-        while sums.weight() * square < (2.0 * bar).max(peak.score / 8.0)
+        while sums.weight() < weight
             && let Some(&cell) = cells.next()
         {
             sums = sums.plus(cell);
         }
-        dot(&sums.residuals(), &peak.jump) / sums.weight()
+        let (totals, weight) = (sums.residuals(), sums.weight());
+        let scatter = (sums.square() - dot(&totals, &totals) / weight) / (weight - 1.0).max(1e-3);
+        (
+            dot(&totals, &peak.jump) / weight,
+            if weight < 1.5 {
+                sums.square()
+            } else {
+                scatter / weight
+            },
+        )
     };
-    mean(&mut cells[peak.cell + 1..].iter()) - mean(&mut cells[..=peak.cell].iter().rev())
-        > tuning::CUSP * square
+    let contrast = |weight: f64| {
+        let (below, above) = (
+            side(&mut cells[..=peak.cell].iter().rev(), weight),
+            side(&mut cells[peak.cell + 1..].iter(), weight),
+        );
+        (above.0 - below.0, above.1 + below.1)
+    };
+    let weight = (2.0 * bar).max(peak.score / 8.0) / square;
+    let (rise, variance) = contrast(weight.max(3.0));
+    contrast(weight).0 > tuning::CUSP * square && rise * rise / square > 4.0 * variance
 }
 
 /// Adds steps on `axis` at `thresholds`, and their products with the axes in `partners`.
