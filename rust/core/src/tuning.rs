@@ -13,8 +13,11 @@ pub const ENTRY_COST: f64 = 0.7;
 /// The same for whatever takes a pass over the rows to try, so that chance starts a round about one
 /// time in 20.
 pub const SEARCH_COST: f64 = 2.0;
-/// What cells that took all the rows would cost on top. Halving the rows then needs 4.5 deviations.
-pub const CELL_COST: f64 = 16.0;
+/// Cells' means are taken in part from that cost on, and in full from this much more, times 0.3 plus the
+/// share of the rows that they use up. Twice that left `slope_per_level` a size of 0.3 at 100 rows.
+pub const CELL_COST: f64 = 10.0;
+/// Repeated values with this many rows each get their means at once, which widens errors by under 2%.
+pub const CHEAP_CELL: f64 = 30.0;
 /// A signal below this many roots of the rows is not fitted: that is the most bias it could cause.
 pub const NEGLIGIBLE_BIAS: f64 = 0.1;
 
@@ -34,41 +37,39 @@ pub const FENCE: f64 = 6.0;
 pub const CUSP: f64 = 0.5;
 /// A link's highest frequency times its index's error. The error then blurs that cosine to about half.
 pub const RESOLUTION: f64 = 1.5;
+/// A curve with more degrees of freedom than a smooth one takes may be a staircase, or an edge askew.
+pub const ROUGH_CURVE: f64 = 8.0;
 /// Columns on whose joint effect a fit spends this many degrees of freedom are offered all their smooth
 /// products. The first two blocks of one pair have four terms.
 pub const JOINT_FREEDOM: f64 = 6.0;
 
-// The squared bias that a fit leaves, summed over the rows, in noise variances. These five were set
-// together, to the least that holds the rough processes' size near 0.1 and below.
+// The squared bias that a fit leaves, summed over the rows, in noise variances, and below it the prior
+// for the bias that two fits share. These were fitted together, to the most power that holds the sizes
+// of 93 processes near 0.05 at 100, 500 and 2,500 rows.
 
-/// The share that undersmoothing leaves of the bias that the criterion's own shrinkage would.
-pub const SHRINKAGE_LEFT: f64 = 0.3;
-/// For one block just too faint to pay: about the chi-square at which a term enters.
-pub const NEXT_BLOCK: f64 = 4.0;
-/// For each rough degree of freedom of a fit that has a step in a product.
-pub const EDGES: f64 = 0.4;
-/// For each unit of a link's gain, over its index's squared error; at most twice the gain.
-pub const BLUR: f64 = 16.0;
+/// The share of the extrapolated spectrum that counts, since smooth ones end abruptly.
+pub const TAIL: f64 = 0.1;
+/// For one block just too faint to pay.
+pub const NEXT_BLOCK: f64 = 2.5;
+/// For each unit of a link's gain, over its index's squared error.
+pub const BLUR: f64 = 19.0;
 /// The most for a link, for each penalised degree of freedom of its index. With no such limit,
 /// `sharp_classes` had no power.
-pub const MAX_BLUR: f64 = 0.7;
-
-// The prior for the bias that two fits share.
+pub const MAX_BLUR: f64 = 0.85;
 
 /// A degree of freedom in a slow curve counts as this much of a rough one. Counted in full, such curves
 /// got an allowance of 0.7 in `additive_20`, which has no bias.
 pub const SMOOTH_ROUGHNESS: f64 = 0.3;
-/// Its standard deviation, over the rough degrees of freedom over the root of the rows; and the most
-/// that this can be in a plane. Rough biases are 1.4 to 2.3, of which the leftover covers the rest. A
-/// ceiling of 0.7 cost `radial_wave` a tenth of its power.
-pub const UNSEEN: f64 = 0.8;
-pub const MAX_UNSEEN: f64 = 0.6;
-/// The share of every allowance that stays when the two fits' details are uncorrelated.
-pub const UNLIKE: f64 = 0.15;
+/// The prior's standard deviation, over the rough degrees of freedom over the root of the rows; and the
+/// most that it can be. A ceiling of 1 cost `radial_wave` a tenth of its power.
+pub const UNSEEN: f64 = 0.85;
+pub const MAX_UNSEEN: f64 = 0.65;
+/// The share of every allowance that applies, over the cosine between the two fits' details.
+pub const LIKENESS: f64 = 1.8;
 /// The near rows that measure the bias. Their noise is then about a third of the statistic's.
 pub const NEIGHBOURS: f64 = 3.0;
 /// The share of the bias that they see along one column; in d columns, this over the root of d.
-pub const SEEN: f64 = 0.8;
+pub const SEEN: f64 = 0.9;
 /// The share of the squared bias that the other parts allow for, in each of their many scores.
 pub const EXPOSURE: f64 = 0.3;
 /// With more bias than this, only overwhelming evidence is an answer.

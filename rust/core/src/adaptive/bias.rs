@@ -16,6 +16,8 @@ const MAX_DIMENSIONS: f64 = 6.0;
 
 /// A prior variance below this moves no p-value by more than a few hundredths of itself.
 const SLIGHT: f64 = 0.04;
+/// A column on which each fit spends the root of this many degrees of freedom is still plain.
+const PLAIN: f64 = 50.0;
 
 /// Variances are in units of the statistic's own.
 pub struct Bias {
@@ -38,29 +40,27 @@ impl Bias {
                 .map(|(x, y)| x * y),
         );
         let most = shared.iter().copied().fold(0.0, f64::max);
-        let is_number = |at: &usize| design.axes()[*at].scale.is_some();
-        let rough = Vec::from_iter((0..shared.len()).filter(|&at| shared[at] > most / 10.0));
-        // Curves along many columns that span few directions are a surface in disguise.
-        let numbers = Vec::from_iter(rough.iter().copied().filter(is_number));
-        let crowding = (numbers.len() as f64 / design.dimensions(&numbers) - 0.5)
-            .clamp(1.0, tuning::SMOOTH_ROUGHNESS.recip());
-        let roughness = crowding * (x.roughness * y.roughness / freedom).sqrt();
-        let likeness = (tuning::UNLIKE + 1.5 * cosine(&x.detail, &y.detail)).min(1.0);
-        let is_slight = (likeness * tuning::UNSEEN * roughness).powi(2) <= SLIGHT;
         // Rows are near in the columns in which both fits are roughest, or in all if neither is rough.
-        let floor = 50.0;
-        let weights = Vec::from_iter(shared.iter().map(|shared| {
-            (4.0 * (shared + floor) / (most + floor) - 0.4)
+        let weight = |shared: f64| {
+            (4.0 * (shared + PLAIN) / (most + PLAIN) - 0.4)
                 .clamp(0.0, 1.0)
                 .sqrt()
-        }));
-        let chosen = Vec::from_iter((0..shared.len()).filter(|&at| weights[at] > 0.0));
-        let numbers = Vec::from_iter(chosen.iter().copied().filter(is_number));
-        let axes = Vec::from_iter(chosen.iter().map(|&at| (&*design.axes()[at], weights[at])));
-        let dimensions = design.dimensions(&numbers);
-        // Whatever took many terms to fit has more in terms too faint to find, and a plane has the fewest.
-        let ceiling = tuning::MAX_UNSEEN * (dimensions / 2.0).clamp(1.0, 1.6);
-        let prior = (likeness * (tuning::UNSEEN * roughness).min(ceiling)).powi(2);
+        };
+        let chosen = Vec::from_iter((0..shared.len()).filter(|&at| weight(shared[at]) > 0.0));
+        let axes = Vec::from_iter(
+            chosen
+                .iter()
+                .map(|&at| (&*design.axes()[at], weight(shared[at]))),
+        );
+        let numbers = Vec::from_iter(
+            chosen
+                .into_iter()
+                .filter(|&at| design.axes()[at].scale.is_some()),
+        );
+        // Whatever took many terms to fit has more in terms too faint to find.
+        let likeness = (tuning::LIKENESS * cosine(&x.detail, &y.detail)).min(1.0);
+        let unseen = tuning::UNSEEN * (x.roughness * y.roughness / freedom).sqrt();
+        let prior = (likeness * unseen.min(tuning::MAX_UNSEEN)).powi(2);
         // Either fit may be the one to show how rough a shared effect is, but a plain fit shares none.
         let [known, other] = [0, 1].map(|at| {
             let [x_most, y_most] = [x, y].map(|fit| fit.roughness + fit.leftover[at]);
@@ -77,18 +77,19 @@ impl Bias {
         let leading = sides.map(|side| side.features.first().map_or(&[][..], Vec::as_slice));
         let score = dot(leading[0], leading[1]).abs() / (design.rows as f64).sqrt();
         let is_telling = numbers.len() <= 3 && !design.is_exact() && (1.7..8.0).contains(&score);
-        if (!is_slight || is_telling)
-            && rows_are_independent
+        let can_observe = rows_are_independent
             && leading.iter().all(|feature| !feature.is_empty())
-            && dimensions <= MAX_DIMENSIONS
-            && (1..=16).contains(&numbers.len())
-        {
-            bias.observe(
-                sides,
-                &Neighbours::new(&axes, design.rows),
-                dimensions,
-                freedom,
-            );
+            && (1..=16).contains(&numbers.len());
+        if can_observe && (prior > SLIGHT || is_telling) {
+            let dimensions = design.dimensions(&numbers);
+            if dimensions <= MAX_DIMENSIONS {
+                bias.observe(
+                    sides,
+                    &Neighbours::new(&axes, design.rows),
+                    dimensions,
+                    freedom,
+                );
+            }
         }
         bias.variance += known;
         bias
@@ -126,7 +127,7 @@ impl Bias {
         let noise = near.noise;
         // An observation far beyond the prior, in the statistic's direction, overrules it.
         let score = along.max(0.0).powi(2) / length * freedom / (rows * rows);
-        let prior = self.variance.max((score - 8.0 * noise) / (seen * seen));
+        let prior = self.variance.max((score - 7.0 * noise) / (seen * seen));
         let gain = seen * prior / (seen * seen * prior + noise);
         self.means = observed.into_iter().map(|cross| gain * cross).collect();
         self.other_variance += tuning::EXPOSURE * (prior - self.variance);

@@ -235,10 +235,11 @@ fn compare(
         };
         pairing.test([location, others, others], &bias.means)
     };
-    // The local part counts pairs of rows, which only independent rows of equal weight can calibrate.
+    // The local part counts pairs of rows, which only independent rows of equal weight can calibrate. A
+    // bias moves it by its square.
     let local = || {
         (groups.is_none() && sampling.weights().is_none())
-            .then(|| contrast::test([x, y], cells, 1.0 + others))?
+            .then(|| contrast::test([x, y], cells, 1.0 + (others / tuning::EXPOSURE).powi(2)))?
     };
     let ([mut monotone, nonlinear, varying], local) = parallel::join(products, local);
     if let (Some(monotone), Some(pvalue)) = (&mut monotone, meetings(x, y, 1.0 + location)) {

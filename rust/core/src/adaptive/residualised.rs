@@ -77,7 +77,7 @@ impl Residualised {
                 .ranks()
                 .counts
                 .iter()
-                .any(|&count| f64::from(count) > 0.5 * column.len() as f64)
+                .any(|&count| f64::from(count) > column.len() as f64 / 2.0)
         };
         match column.is_discrete() || column.has_ties() && is_heaped() {
             true => Self::discrete(column, design),
@@ -93,6 +93,7 @@ impl Residualised {
             None => 0,
         });
         let (mut learner, mut found) = (Learner::new(design), Self::default());
+        let mut noise = ROUNDING.powi(2) * column.len() as f64;
         for tables in discrete.tables.chunks(MAX_TARGETS) {
             let at_rows = |table: &Vec<f64>| {
                 column
@@ -103,6 +104,7 @@ impl Residualised {
             };
             let mut fit = learner.fit(tables.iter().map(at_rows).collect());
             found.fit.add(&mut fit, true);
+            noise = noise.max(APPROXIMATION.powi(2) * fit.base_square);
             for values in fit.residuals {
                 let at = found.features.len();
                 found.features.push(Feature {
@@ -121,10 +123,9 @@ impl Residualised {
                 &first.values,
             ));
         }
-        found.features.retain(|feature| {
-            weighted_dot(&feature.values, &feature.values, None)
-                > ROUNDING.powi(2) * column.len() as f64
-        });
+        found
+            .features
+            .retain(|feature| weighted_dot(&feature.values, &feature.values, None) > noise);
         // Levels that nothing tells apart have no feature, and only the local part compares them.
         let varies = |sites: Strata| {
             Strata::crossing([column.ranks(), &sites], column.len()).len() > sites.len()

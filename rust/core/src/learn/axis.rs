@@ -22,8 +22,8 @@ pub enum Source {
     Column(usize),
     /// The fitted value of a model of one target: a weighted sum of columns, or a whole fit.
     Index(Arc<Model>),
-    /// A weighted sum of columns that hardly varies. It counts as a column.
-    Minor(Arc<Model>),
+    /// A principal component of the columns. It counts as a column.
+    Component(Arc<Model>),
     /// Whether another axis is above a threshold.
     Step(Arc<Axis>, f64),
     /// The place of another axis within a cycle of this frequency.
@@ -244,6 +244,14 @@ impl Axis {
         matches!(self.source, Source::Step(..))
     }
 
+    /// The axis of which this one is a step or a phase.
+    pub fn parent(&self) -> Option<&Arc<Self>> {
+        match &self.source {
+            Source::Step(on, _) | Source::Phase(on, _) => Some(on),
+            _ => None,
+        }
+    }
+
     pub fn is_index(&self) -> bool {
         matches!(self.source, Source::Index(_))
     }
@@ -345,7 +353,7 @@ impl Source {
         };
         match self {
             Self::Column(_) => unreachable!("a column is not derived"),
-            Self::Index(model) | Self::Minor(model) => model.evaluate(on_rows).swap_remove(0),
+            Self::Index(model) | Self::Component(model) => model.evaluate(on_rows).swap_remove(0),
             Self::Step(axis, threshold) => map(axis, &|value| f64::from(value > *threshold)),
             Self::Phase(axis, frequency) => {
                 let raw = |value| axis.scale.as_ref().map_or(0.0, |scale| scale.raw(value));

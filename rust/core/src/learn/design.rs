@@ -13,6 +13,7 @@ use super::terms::{POWERS, Term, block};
 use crate::inference::Sampling;
 use crate::numeric::parallel;
 use crate::table::{SharedColumn, Strata};
+use crate::tuning;
 
 pub struct Design {
     pub rows: usize,
@@ -41,36 +42,42 @@ impl Design {
             (is_discrete || combinations(&axes, &all) <= rows as f64).then(|| matching(&all));
         // Matching exactly costs a row a cell, or a whole group where z is constant within groups.
         // Categories leave no better way; numbers must hardly feel it.
-        let persistence = persistence(&axes, 0..axes.len()).min(rows as f64) as usize;
-        let cost = if is_discrete { 3 } else { 30 * persistence };
-        let (dictionary, absorbed, joint) =
-            match sites.clone().filter(|sites| sites.cells * cost <= rows) {
-                Some(sites) if z.is_empty() => (
-                    Dictionary::bare(&axes, vec![Term::new()], rows, sampling),
-                    Vec::new(),
-                    sites,
-                ),
-                Some(sites) => (
-                    Dictionary::bare(&axes, Vec::new(), rows, sampling),
-                    vec![sites.clone()],
-                    sites,
-                ),
-                None => {
-                    let (dictionary, joint) = parallel::join(
-                        || first_terms(&axes, rows, sampling),
-                        || near_in_all(&axes, rows, sampling),
-                    );
-                    let mut absorbed = Vec::new();
-                    for grid in
-                        parallel::each(all.iter().filter(|&&at| axes[at].is_absorbed()), |&at| {
-                            matching(&[at])
-                        })
-                    {
-                        absorb(&mut absorbed, grid);
-                    }
-                    (dictionary, absorbed, Arc::new(joint))
+        let persistence = persistence(&axes, 0..axes.len());
+        let cost = if is_discrete {
+            3.0
+        } else {
+            tuning::CHEAP_CELL * persistence
+        };
+        let (dictionary, absorbed, joint) = match sites
+            .clone()
+            .filter(|sites| sites.cells as f64 * cost <= rows as f64 || z.is_empty())
+        {
+            Some(sites) if z.is_empty() => (
+                Dictionary::bare(&axes, vec![Term::new()], rows, sampling),
+                Vec::new(),
+                sites,
+            ),
+            Some(sites) => (
+                Dictionary::bare(&axes, Vec::new(), rows, sampling),
+                vec![sites.clone()],
+                sites,
+            ),
+            None => {
+                let (dictionary, joint) = parallel::join(
+                    || first_terms(&axes, rows, sampling),
+                    || near_in_all(&axes, rows, sampling),
+                );
+                let mut absorbed = Vec::new();
+                for grid in
+                    parallel::each(all.iter().filter(|&&at| axes[at].is_absorbed()), |&at| {
+                        matching(&[at])
+                    })
+                {
+                    absorb(&mut absorbed, grid);
                 }
-            };
+                (dictionary, absorbed, Arc::new(joint))
+            }
+        };
         Self {
             rows,
             sampling: sampling.clone(),

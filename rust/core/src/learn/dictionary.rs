@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use super::axis::Axis;
 use super::criterion::MAX_SIGNAL;
 use super::gram::Gram;
-use super::ridge::Penalised;
 use super::terms::{FREQUENCIES, POWERS, Term, block};
 use crate::inference::Sampling;
 use crate::tuning;
@@ -43,8 +42,8 @@ pub struct Dictionary {
     is_full: bool,
     /// The terms' prior variances that are settled.
     pub floor: Vec<f64>,
-    /// The most squared bias that the criterion's shrinkage left, whenever they were.
-    pub shrinkage_bias: f64,
+    /// The most signal that lay beyond the orders in use, whenever they were.
+    pub missed: f64,
 }
 
 impl Dictionary {
@@ -60,7 +59,7 @@ impl Dictionary {
             negligible: tuning::NEGLIGIBLE_BIAS * (rows as f64).sqrt(),
             is_full: false,
             floor: Vec::new(),
-            shrinkage_bias: 0.0,
+            missed: 0.0,
         }
     }
 
@@ -138,24 +137,51 @@ impl Dictionary {
         !self.is_full && self.successors().any(is_new)
     }
 
-    /// Each block in use with the orders that follow it, unless its sets' signals fall off so fast from
-    /// the orders before that the next would be negligible.
-    fn successors(&self) -> impl Iterator<Item = (&Block, usize)> {
-        let signal = |block: &Block| {
+    /// The signal that each order in use finds on each set, in noise variances.
+    fn spectra(&self) -> FxHashMap<&[usize], [f64; POWERS + 1]> {
+        let mut spectra = FxHashMap::<_, [f64; POWERS + 1]>::default();
+        for block in self.used() {
             let size: f64 = block
                 .terms
                 .iter()
                 .map(|&term| self.gram.squares[term])
                 .sum();
-            block.variance * block.novelty * size / block.sets.len() as f64
-        };
-        let mut signals = FxHashMap::<&[usize], [f64; POWERS + 1]>::default();
-        for (block, signal) in self.used().map(|block| (block, signal(block))) {
+            let signal = block.variance * block.novelty * size / block.sets.len() as f64;
             block
                 .sets
                 .iter()
-                .for_each(|set| signals.entry(set).or_default()[block.order] += signal);
+                .for_each(|set| spectra.entry(&set[..]).or_default()[block.order] += signal);
         }
+        spectra
+    }
+
+    /// The signal beyond the highest orders in use, if each spectrum goes on falling as it has.
+    fn tail(&self) -> f64 {
+        let tails = self.spectra().into_iter().filter_map(|(set, spectrum)| {
+            let top = (4..POWERS).rfind(|&order| spectrum[order] > 0.0)?;
+            let [last, before] = [top, top - 2].map(|order| spectrum[order] + spectrum[order - 1]);
+            // No spectrum falls more slowly than that of an edge.
+            let ratio = (last / before).min(0.6);
+            // A link that needs fast waves is an edge. Elsewhere the next order had too little signal to pay.
+            let terms = self
+                .positions
+                .get(&(vec![set.to_vec()], top))
+                .map_or(0, |&at| self.blocks[at].terms.len());
+            let tail = last * ratio / (1.0 - ratio);
+            let is_edge = set.len() == 1 && self.axes[set[0]].is_index() && FREQUENCIES[top] > 5;
+            Some(if is_edge {
+                tail
+            } else {
+                (tuning::TAIL * tail).min((terms as f64).sqrt())
+            })
+        });
+        tails.sum()
+    }
+
+    /// Each block in use with the orders that follow it, unless its sets' signals fall off so fast from
+    /// the orders before that the next would be negligible.
+    fn successors(&self) -> impl Iterator<Item = (&Block, usize)> {
+        let signals = self.spectra();
         let goes_on = move |block: &&Block| {
             let next = block.sets.iter().map(|set| {
                 let (own, earlier) = (
@@ -197,9 +223,7 @@ impl Dictionary {
     /// Makes the present variances a floor, to which the criterion can only add.
     pub fn settle(&mut self) {
         if self.used().next().is_some() {
-            let bias = Penalised::new(&self.gram.reduced, &self.variances(&self.floor)).bias();
-            (self.floor, self.shrinkage_bias) =
-                (self.undersmoothed(), self.shrinkage_bias.max(bias));
+            (self.floor, self.missed) = (self.undersmoothed(), self.missed.max(self.tail()));
             self.blocks
                 .iter_mut()
                 .for_each(|block| block.variance = 0.0);

@@ -101,9 +101,7 @@ impl<'a> Learner<'a> {
             return None;
         }
         let fit = self.describe(found.residuals, found.model.plus_base(task.base));
-        let leftover = fit.leftover
-            + tuning::SHRINKAGE_LEFT * self.stock.dictionary.shrinkage_bias
-            + self.families.leftover();
+        let leftover = fit.leftover + self.stock.dictionary.missed + self.families.leftover();
         Some(Fit {
             base_square: squares(&task.targets[..1], None)[0],
             detail: found.detail,
@@ -120,15 +118,6 @@ impl<'a> Learner<'a> {
     fn describe(&mut self, residuals: Targets, model: Model) -> Fit {
         self.is_first_fit = false;
         let (roughness, column_roughness) = self.roughness();
-        // A fit that needed some blocks may have needed one more, just too faint to pay. One that has a
-        // step in a product has edges, which its smooth terms only blur.
-        let mut products = model.terms.iter().filter(|term| term.len() > 1).flatten();
-        let has_edges = products.any(|factor| model.axes[factor.0].is_step());
-        let edges = if has_edges {
-            tuning::EDGES * roughness
-        } else {
-            0.0
-        };
         Fit {
             residuals,
             model,
@@ -138,7 +127,8 @@ impl<'a> Learner<'a> {
             roughness,
             column_roughness,
             detail: Vec::new(),
-            leftover: (roughness / 2.0).min(tuning::NEXT_BLOCK) + edges,
+            // A fit that needed some blocks may have needed one more, just too faint to pay.
+            leftover: (roughness / 2.0).min(tuning::NEXT_BLOCK),
         }
     }
 

@@ -7,7 +7,7 @@ use super::gram::{Base, Gram};
 use super::grid::Grid;
 use super::model::Model;
 use super::terms::Term;
-use crate::numeric::dense::{Cholesky, Mat, add_gram, add_product, mirror, squared_norm};
+use crate::numeric::dense::{Cholesky, Mat, add_product};
 use crate::numeric::linalg::dot;
 
 /// The products of the targets with the terms, in the form that [`Gram`] has.
@@ -58,15 +58,6 @@ impl Penalised {
     /// The same for the targets' products with the terms.
     pub fn explained(&self, moments: &Moments) -> Mat<f64> {
         self.whiten(&moments.reduced, &Vec::from_iter(0..moments.squares.len()))
-    }
-
-    /// tr(H - H²) for the smoother H: the squared bias, summed over the rows, that the prior expects
-    /// shrinkage to leave.
-    pub fn bias(&self) -> f64 {
-        let mut loss = Mat::zeros(self.active.len(), self.active.len());
-        add_gram(loss.as_mut(), 1.0, self.loss_root().as_ref());
-        mirror(loss.as_mut());
-        (loss.diagonal().column_vector().sum() - squared_norm(loss.as_ref())).max(0.0)
     }
 
     /// R, such that the eigenvalues of R'R are the shares of the terms that shrinkage takes.

@@ -22,6 +22,8 @@ use crate::tuning;
 const MAX_ROUNDS: usize = 20;
 /// Blocks follow each other this many times between two looks at the residuals.
 const EXTENSIONS: usize = 3;
+/// With this share of the sum of squares left, the residuals hold only the error of the solution.
+const EXACT: f64 = 1e-13;
 
 /// What a search is to fit.
 #[derive(Clone, Copy)]
@@ -74,14 +76,15 @@ impl<'s, 'a> Search<'s, 'a> {
             MAX_ROUNDS / 3
         };
         let (mut scan, mut scanned, mut early) = (None, [0.0; 4], None);
+        let start = squares(targets, design.sampling.weights());
         for round in 0..=rounds {
             let is_growing = search.grow();
             search.solve();
-            if round == rounds {
+            let left = squares(search.residuals(), design.sampling.weights());
+            if round == rounds || (0..4).all(|at| left[at] <= EXACT * start[at]) {
                 break;
             }
             // The residuals get a new look once they have changed by more than a few rows' worth.
-            let left = squares(search.residuals(), design.sampling.weights());
             let slight = 6.0 / search.noise.freedom + 0.1 / search.noise.freedom.sqrt();
             if search.learner.stock.take_change()
                 || (0..4).any(|at| (left[at] - scanned[at]).abs() > slight * left[at])
@@ -150,7 +153,7 @@ impl<'s, 'a> Search<'s, 'a> {
         }: Task<'s>,
     ) -> Self {
         let (design, dictionary) = (learner.design, &mut learner.stock.dictionary);
-        dictionary.shrinkage_bias = 0.0;
+        dictionary.missed = 0.0;
         dictionary
             .gram
             .refresh(&dictionary.axes, design.rows, &design.sampling);

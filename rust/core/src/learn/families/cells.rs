@@ -44,12 +44,11 @@ pub(super) fn choose(
     View { cut, levels }: &View,
     among: usize,
 ) -> Option<Choice> {
-    let cost = search_cost(among * levels.len()) + 0.0;
+    let cost = search_cost(among * levels.len());
     let earned = |level: &Level| {
         let surplus = level.surplus(cost);
         surplus
-            / (surplus - level.surplus(cost + 4.0 + 1.25 * tuning::CELL_COST * level.share()))
-                .max(1e-9)
+            / (surplus - level.surplus(cost + tuning::CELL_COST * (0.3 + level.share()))).max(1e-9)
     };
     let share = Some(levels.iter().map(earned).fold(0.0, f64::max).min(1.0))
         .filter(|&share| share > 0.0)?;
@@ -69,7 +68,8 @@ pub(super) fn choose(
     } else {
         step(best)
     };
-    let leftover = last * decay / (1.0 - decay);
+    let leftover =
+        last * decay / (1.0 - decay) + share * (1.0 - share) * levels[best].signal.max(0.0);
     Some(Choice {
         cut,
         signal: levels[best].sure_signal(),

@@ -8,6 +8,7 @@ use crate::inference::Sampling;
 use crate::learn::axis::{Axis, Source};
 use crate::learn::basis::{Basis, scale_rows};
 use crate::learn::criterion::threshold;
+use crate::learn::design::Design;
 use crate::learn::gram::Base;
 use crate::learn::model::Model;
 use crate::learn::squares;
@@ -34,22 +35,58 @@ pub fn minor_components(axes: &[Arc<Axis>], base: &Base, sampling: &Sampling) ->
         .into_iter()
         .take(32)
         .take_while(|(value, _)| *value < MINOR_VARIANCE * rows);
-    let components = minor.filter_map(|(_, mut weights)| {
-        // An eigenvalue near 0 is lost in rounding, so the variance is taken from the rows.
-        let values =
-            Model::index(axes, base.terms.clone(), &weights).evaluate(&|axis| axis.clone());
-        let deviation = (squares(&values, None)[0] / rows).sqrt();
-        let sign = weights
+    minor
+        .filter_map(|(_, weights)| component(axes, base, weights, sampling))
+        .take(MAX_INDEXES)
+        .collect()
+}
+
+/// The axes of the design's joint grid or, where many numbers vary in a few directions, new ones for those.
+pub(super) fn main_directions(stock: &mut Stock, design: &Design) -> Vec<usize> {
+    let (axes, base) = (&design.dictionary.axes, &design.dictionary.gram.base);
+    let numbers = Vec::from_iter((0..design.columns).filter(|&at| axes[at].curves()));
+    let count = (design.dimensions(&numbers).round() as usize).max(2);
+    if numbers.len() <= 4 || count > MAX_INDEXES {
+        return design.joint.cut.axes().collect();
+    }
+    let is_number = |term: usize| {
+        base.terms[term]
             .iter()
-            .find(|weight| weight.abs() > 0.1)
-            .map_or(1.0, |weight| weight.signum());
-        weights
-            .iter_mut()
-            .for_each(|weight| *weight *= sign / deviation);
-        let source = Source::Minor(Arc::new(Model::index(axes, base.terms.clone(), &weights)));
-        (deviation > 1e-11).then(|| Axis::derive(source, sampling))?
+            .any(|factor| numbers.contains(&factor.0))
+    };
+    let gram = Mat::from_fn(base.terms.len(), base.terms.len(), |a, b| {
+        if is_number(a) && is_number(b) {
+            base.gram[(a, b)]
+        } else {
+            0.0
+        }
     });
-    components.take(MAX_INDEXES).collect()
+    let major = eigenpairs(gram.as_ref()).into_iter().rev().take(count);
+    let found = major.filter_map(|(_, weights)| component(axes, base, weights, &design.sampling));
+    found
+        .map(|axis| stock.dictionary.add_axis(Arc::new(axis), 1))
+        .collect()
+}
+
+/// The sum of the base terms with these weights, unless it is constant.
+fn component(
+    axes: &[Arc<Axis>],
+    base: &Base,
+    mut weights: Vec<f64>,
+    sampling: &Sampling,
+) -> Option<Axis> {
+    // An eigenvalue near 0 is lost in rounding, so the variance is taken from the rows.
+    let values = Model::index(axes, base.terms.clone(), &weights).evaluate(&|axis| axis.clone());
+    let deviation = (squares(&values, None)[0] / values[0].len() as f64).sqrt();
+    let sign = weights
+        .iter()
+        .find(|weight| weight.abs() > 0.1)
+        .map_or(1.0, |weight| weight.signum());
+    weights
+        .iter_mut()
+        .for_each(|weight| *weight *= sign / deviation);
+    let source = Source::Component(Arc::new(Model::index(axes, base.terms.clone(), &weights)));
+    (deviation > 1e-11).then(|| Axis::derive(source, sampling))?
 }
 
 /// Projection pursuit, from the linear fit's direction and then from the principal
@@ -316,6 +353,23 @@ mod tests {
     }
 
     #[test]
+    fn many_columns_in_two_directions_get_a_surface_on_those() {
+        let [a, b] = [1, 2].map(|seed| normal(seed, 3000));
+        let mixed = |at: u64| {
+            let (noise, (sine, cosine)) = (normal(10 + at, 3000), (at as f64).sin_cos());
+            Column::numeric(
+                (0..3000)
+                    .map(|row| sine * a[row] + cosine * b[row] + 0.05 * noise[row])
+                    .collect(),
+            )
+        };
+        let trial = Trial::new((0..9).map(mixed).collect(), 0.5, |row| {
+            (3.0 * a[row]).cos() * (2.0 * b[row]).sin()
+        });
+        assert!(trial.error < 0.15, "{}", trial.error);
+    }
+
+    #[test]
     fn the_gap_between_two_near_copies_is_an_axis() {
         let (start, gap) = (normal(1, 2000), normal(2, 2000));
         let end = start
@@ -331,7 +385,7 @@ mod tests {
         assert!(
             trial
                 .sources()
-                .any(|source| matches!(source, Source::Minor(_)))
+                .any(|source| matches!(source, Source::Component(_)))
         );
         assert!(trial.error < 0.03, "{}", trial.error);
     }

@@ -84,14 +84,19 @@ impl Links {
         true
     }
 
-    /// Call this at the first look after an offer. A link whose index is blurred by its own error
-    /// finds only part of its curve, so a share of what it gained is counted as still left.
+    /// Call this at the first look after an offer. A link whose index is blurred by its own error finds
+    /// only part of its curve. And where a second link still gains, the index is off by more than that.
     pub fn review(&mut self, look: &Look) {
         if let Some(before) = self.precision.take() {
-            let gain = (precision(look) - before) * look.scan.freedom / look.scan.targets;
-
-            let missed = (gain - 2.0).max(0.0) * tuning::BLUR * self.error.powi(2).min(0.125);
-            self.leftover = (self.leftover + missed).min(self.most_leftover);
+            let gain =
+                ((precision(look) - before) * look.scan.freedom / look.scan.targets - 2.0).max(0.0);
+            let blurred =
+                (gain * tuning::BLUR * self.error.powi(2).min(0.125)).min(self.most_leftover);
+            let missed = if self.offered > 1 { gain - 10.0 } else { 0.0 };
+            self.leftover = (self.leftover + blurred)
+                .min(self.most_leftover)
+                .max(self.leftover)
+                .max(missed);
         }
     }
 }

@@ -7,6 +7,7 @@ mod cycles;
 pub mod indexes;
 mod links;
 mod products;
+mod staircases;
 mod steps;
 
 use std::sync::Arc;
@@ -153,6 +154,14 @@ impl Look<'_> {
             .sum()
     }
 
+    /// That of the curves on indexes and fitted values.
+    fn link_freedom(&self) -> f64 {
+        (0..self.model.axes.len())
+            .filter(|&at| self.model.axes[at].is_index())
+            .map(|at| self.curve_freedom(at))
+            .sum()
+    }
+
     fn uses(&self, axis: usize) -> bool {
         self.model
             .terms
@@ -196,8 +205,12 @@ pub struct Families {
     /// Whether this fit has had its first look, and its projection pursuit.
     looked: bool,
     pursued: bool,
+    /// The axes along which it has been offered a staircase.
+    staircases: Vec<usize>,
     is_first_fit: bool,
     links: Links,
+    /// The axes that span z, once they have been asked for.
+    directions: Option<Vec<usize>>,
     /// For each absorbed grid, the signal that is thought to lie within its cells.
     leftovers: Vec<(Arc<Grid>, f64)>,
 }
@@ -213,6 +226,7 @@ impl Families {
         *self = Self {
             is_first_fit,
             links: std::mem::take(&mut self.links),
+            directions: self.directions.take(),
             ..Self::default()
         };
         self.links.leftover = 0.0;
@@ -256,15 +270,22 @@ impl Families {
             self.joint.insert(view.unwrap_or_default()),
             1,
         )
-        .is_some_and(|choice| choice.share > 0.0);
+        .is_some();
         let (offered, is_plain) = products::offer(stock, look, &self.profiles);
-        let pursues = is_plain && !std::mem::replace(&mut self.pursued, true);
+        let pursues = (is_plain || !look.are_features && look.link_freedom() > tuning::ROUGH_CURVE)
+            && !std::mem::replace(&mut self.pursued, true);
         if pursues {
             indexes::offer(stock, look);
         }
         // Near rows agree, and no product of low order says why.
-        let deepen = |stock: &mut Stock| {
-            agree && products::deepen(stock, &Vec::from_iter(look.design.joint.cut.axes()))
+        let mut deepen = |stock: &mut Stock| {
+            agree && {
+                let axes = self
+                    .directions
+                    .get_or_insert_with(|| indexes::main_directions(stock, look.design))
+                    .clone();
+                products::deepen(stock, &axes)
+            }
         };
         (offered | pursues | steps::offer_in_slopes(stock, look) | (!is_plain && deepen(stock)))
             || deepen(stock)
@@ -293,11 +314,22 @@ impl Families {
         for profile in profiles {
             // The means of a few repeated values cost too little to be worth describing in other terms.
             let axis = &stock.dictionary.axes[profile.axis];
-            let is_cheap = 30.0 * axis.level_count as f64 * axis.persistence
+            let is_cheap = tuning::CHEAP_CELL * axis.level_count as f64 * axis.persistence
                 <= look.design.rows as f64
                 && profile.axis < look.design.columns;
             if is_cheap && profile.steps.len() != 1 && self.absorb(stock, look, &profile.view, end)
             {
+                offered = true;
+                continue;
+            }
+            let is_rough = !look.are_features
+                && profile.axis < look.design.columns
+                && look.curve_freedom(profile.axis) > tuning::ROUGH_CURVE;
+            if is_rough
+                && !self.staircases.contains(&profile.axis)
+                && staircases::offer(stock, look, profile.axis)
+            {
+                self.staircases.push(profile.axis);
                 offered = true;
                 continue;
             }

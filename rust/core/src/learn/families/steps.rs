@@ -15,24 +15,26 @@ use crate::numeric::parallel;
 use crate::tuning;
 
 /// About the number of independent places for a step along one axis.
-const PLACES: usize = 20;
+pub const PLACES: usize = 20;
 /// Steps are sought between bins of at most this many halvings, and then moved to their rows.
 pub const HALVINGS: usize = 12;
 /// There may be this many steps, and one more for each column.
 const MAX_STEPS: usize = 100;
 
 /// The steps on `parent`: each one's axis, and the number of rows below it.
-fn steps_on<'a>(
+pub fn steps_on<'a>(
     stock: &'a Stock,
     parent: &'a Arc<Axis>,
 ) -> impl Iterator<Item = (usize, usize)> + 'a {
     let axes = stock.dictionary.axes.iter().enumerate();
-    axes.filter(|(_, axis)| matches!(&axis.source, Source::Step(on, _) if Arc::ptr_eq(on, parent)))
-        .map(|(at, axis)| (at, axis.column.ranks().counts[0] as usize))
+    axes.filter(|(_, axis)| {
+        axis.is_step() && axis.parent().is_some_and(|on| Arc::ptr_eq(on, parent))
+    })
+    .map(|(at, axis)| (at, axis.column.ranks().counts[0] as usize))
 }
 
 /// The value halfway between the row at `place` in the axis's order and the one before it.
-fn value_at(axis: &Axis, place: usize) -> f64 {
+pub fn value_at(axis: &Axis, place: usize) -> f64 {
     let [below, above] =
         [place - 1, place].map(|place| axis.values()[axis.column.order()[place] as usize]);
     let middle = below / 2.0 + above / 2.0;
@@ -93,9 +95,9 @@ pub fn find(
 }
 
 /// A possible step after `cell`.
-struct Peak {
-    score: f64,
-    cell: usize,
+pub struct Peak {
+    pub score: f64,
+    pub cell: usize,
     /// The weight of the cells up to it.
     below: f64,
     jump: Quad,
@@ -103,7 +105,7 @@ struct Peak {
 
 simd! {
     /// Each place at which the chi-square for a step is above `bar`.
-    fn peaks(cells: &[Sums], curves: f64, bar: f64) -> Vec<Peak> {
+    pub fn peaks(cells: &[Sums], curves: f64, bar: f64) -> Vec<Peak> {
         let total = cells.iter().fold(Sums::default(), |sum, &cell| sum.plus(cell));
         let (size, mean) = (total.weight(), each_target(|target| total.residuals()[target] / total.weight()));
         let (mut sums, mut peaks) = (Sums::default(), Vec::new());
@@ -112,7 +114,7 @@ simd! {
             let (residuals, below) = (sums.residuals(), sums.weight());
             let gap = each_target(|target| below * mean[target] - residuals[target]);
             let (square, both) = ((gap[0] * gap[0] + gap[1] * gap[1]) + (gap[2] * gap[2] + gap[3] * gap[3]), below * (size - below));
-            if square * (size + curves * both) > bar * both && both > 1e-3 * size && own.weight() > 0.0 {
+            if square * (size + curves * both) > bar * both && both > 1e-3 * size && below < size && own.weight() > 0.0 {
                 let variance = size / both + curves;
                 peaks.push(Peak { score: square * variance, cell, below, jump: gap.map(|gap| gap * variance) });
             }
@@ -177,7 +179,7 @@ pub fn offer(
         || fitted
             .map(|(at, _)| if look.uses(at) { 1 } else { -1 })
             .sum::<i32>()
-            < -1
+            < -(thresholds.len() as i32)
     {
         return false;
     }
