@@ -101,3 +101,13 @@ def test_the_local_part_holds_its_level_in_cells_of_a_few_rows():
         cell, noise = rng.integers(150, size=600), rng.normal(size=(2, 600))
         found.append(run(*rng.normal(size=150)[cell] + noise, [labels(cell)]).details["local"])
     assert np.mean(np.array(found) <= 0.05) <= 0.09
+
+
+@pytest.mark.parametrize(("runs", "length", "levels"), [(20, 10, 2), (30, 16, 3), (12, 60, 2)])
+def test_a_treatment_set_run_by_run_is_determined_by_the_time(runs, length, levels):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        treated = np.repeat(rng.permutation(runs) % levels, length)
+        outcome = 10 * treated + rng.normal(size=len(treated))
+        result = mixcit.ci_test(treated, outcome, np.arange(len(treated)))
+        assert not result.testable and "determined" in result.notes[0]

@@ -8,11 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from mixcit import _core
 from mixcit._input.columns import Column, convert, count
 from mixcit._input.containers import check_aligned
 from mixcit._input.imputed import check_types
 from mixcit._input.limits import MAX_GRAPH_COLUMNS, MIN_ROWS
-from mixcit._input.query import Categorical, NanPolicy, check_nan_policy, check_rows, complete_rows
+from mixcit._input.query import (
+    Categorical,
+    NanPolicy,
+    check_nan_policy,
+    check_rows,
+    complete_rows,
+    cores,
+)
 from mixcit._input.sampling import RowOptions, Sampling
 from mixcit._input.table import Table
 
@@ -24,6 +32,8 @@ class GraphTable:
     sampling: Sampling | None
     left_out: dict[Hashable, str]
     """Why each other column can have no edge, as in "is constant"."""
+    repeats: int
+    """The rows that were left out for repeating another."""
 
     @classmethod
     def of(
@@ -51,18 +61,18 @@ class GraphTable:
             missing = None if column.missing is None else column.missing.copy()
             return replace(column, values=column.values.copy(), missing=missing)
 
-        columns = []
         left_out = dict.fromkeys(sampling.names if sampling else (), "describes the rows")
-        for name in [name for name in raw if name not in left_out]:
-            if fault := _fault(column := typed(name, raw[name])):
-                left_out[name] = fault
-            else:
-                columns.append(column)
+        columns = _usable(
+            [typed(name, raw[name]) for name in raw if name not in left_out], left_out
+        )
+        kept = None if sampling or len(sources) > 1 else _distinct_records(columns)
+        if kept is not None:
+            columns = _usable([replace(c, values=c.values[kept]) for c in columns], left_out)
         if nan_policy == "raise":
             complete_rows({"table": columns}, nan_policy)
         others = [[typed(c.name, source.raw(c.name)) for c in columns] for source in sources[1:]]
         _check_alike(columns, others)
-        table = cls([columns, *others], sampling, left_out)
+        table = cls([columns, *others], sampling, left_out, 0 if kept is None else rows - len(kept))
         if len(columns) < 2:
             causes = [table.why_left_out(name) for name in list(left_out)[:3]]
             raise ValueError(" ".join(["a graph needs at least two columns that vary.", *causes]))
@@ -79,6 +89,11 @@ class GraphTable:
         named = self.sampling.names if self.sampling else ()
         yield from (self.why_left_out(name) for name in self.left_out if name not in named)
         yield from self.sampling.notes if self.sampling else ()
+        if self.repeats:
+            yield (
+                f"{self.repeats:,} of {self.repeats + len(self.columns[0].values):,} rows repeat an "
+                "earlier row more exactly than chance allows, so each record was counted once."
+            )
         if gaps := [column.missing for column in self.columns if column.missing is not None]:
             incomplete = np.count_nonzero(np.logical_or.reduce(gaps))
             yield (
@@ -87,6 +102,18 @@ class GraphTable:
             )
         if (tables := len(self.imputations)) > 1:
             yield f"Each test was pooled over {tables} imputed tables; the first gave the order."
+
+
+def _usable(columns: Sequence[Column], left_out: dict[Hashable, str]) -> list[Column]:
+    """The columns that can have an edge. The others are entered in `left_out`."""
+    left_out.update((column.name, fault) for column in columns if (fault := _fault(column)))
+    return [column for column in columns if column.name not in left_out]
+
+
+def _distinct_records(columns: Sequence[Column]) -> list[int] | None:
+    """The whole table shows copies that the few columns of one test cannot tell from chance."""
+    complete = all(column.missing is None for column in columns)
+    return _core.distinct_records(cores(columns)) if complete else None
 
 
 def _fault(column: Column) -> str | None:

@@ -57,6 +57,15 @@ fn columns(
     })
 }
 
+/// The rows that count, if some repeat others more exactly than chance allows.
+#[pyfunction]
+fn distinct_records(py: Python<'_>, columns: Columns<'_>) -> PyResult<Option<Vec<u32>>> {
+    let columns = shared(&columns);
+    runtime::run(py, 1, 0, || {
+        Ok(mixcit_core::screen::distinct_records(&columns))
+    })
+}
+
 #[pymethods]
 impl Column {
     #[getter]
@@ -81,6 +90,7 @@ impl Column {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Column>()?;
+    module.add_function(wrap_pyfunction!(distinct_records, module)?)?;
     module.add_function(wrap_pyfunction!(all_finite, module)?)?;
     module.add_function(wrap_pyfunction!(columns, module)?)
 }

@@ -11,10 +11,10 @@ use crate::table::{Kind, SharedColumn};
 /// No test is run on fewer rows.
 pub(super) const FEWEST_ROWS: usize = 10;
 
-/// In a long table a test first looks at this many rows, and stops there if its p-value is below
-/// this share of the level.
-const LOOKS: [usize; 2] = [15_000, 120_000];
-const SETTLED: f64 = 1e-12;
+/// In a long table a test first looks at a sample, and at this many times more rows in turn. It stops
+/// once its p-value is below the second share of the level.
+const GROWTH: usize = 6;
+const SETTLED: f64 = 1e-3;
 
 /// The outcome of a test that could be made.
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +49,8 @@ pub struct Evidence<'a> {
     variables: &'a [Variable],
     /// Of all the rows.
     sampling: Arc<Sampling>,
-    /// Whether any run of the rows is a fair sample.
-    is_shuffled: bool,
+    /// The rows of a test's first look, if any run of them is a fair sample.
+    first_look: Option<usize>,
     test: Test<'a>,
     pub(super) alpha: f64,
     depth: usize,
@@ -68,7 +68,7 @@ impl<'a> Evidence<'a> {
         Self {
             table,
             sampling,
-            is_shuffled: false,
+            first_look: None,
             variables,
             test,
             alpha,
@@ -78,14 +78,14 @@ impl<'a> Evidence<'a> {
     }
 
     /// For a table that `arrange` gave, whose rows are in random order unless they are a series.
-    pub(super) fn arranged(self) -> Self {
+    pub(super) fn arranged(self, first_look: usize) -> Self {
         let is_shuffled = !self
             .table
             .drawing
             .as_ref()
             .is_some_and(|drawing| drawing.serial);
         Self {
-            is_shuffled,
+            first_look: is_shuffled.then_some(first_look),
             ..self
         }
     }
@@ -171,14 +171,16 @@ impl<'a> Evidence<'a> {
                 &[&columns, also_present.unwrap_or(&[])].concat(),
             );
             let count = rows.as_ref().map_or(self.variables[a].rows(), Vec::len);
-            let looks = LOOKS
-                .into_iter()
-                .filter(|&look| self.is_shuffled && 2 * look <= count);
-            let first = |look: usize| {
-                rows.as_ref()
-                    .map_or_else(|| (0..look as u32).collect(), |rows| rows[..look].to_vec())
+            let looks = std::iter::successors(self.first_look, |look| Some(GROWTH * look))
+                .take_while(|look| 2 * look <= count);
+            // The last rows, since the likelihood picked the edges on the first.
+            let last = |look: usize| {
+                rows.as_ref().map_or_else(
+                    || (0..count as u32).skip(count - look).collect(),
+                    |rows| rows[count - look..].to_vec(),
+                )
             };
-            let mut early = looks.filter_map(|look| self.test_on(&columns, Some(&first(look))));
+            let mut early = looks.filter_map(|look| self.test_on(&columns, Some(&last(look))));
             early
                 .find(|figures| figures.pvalue < SETTLED * self.alpha)
                 .or_else(|| self.test_on(&columns, rows.as_deref()))

@@ -1,10 +1,12 @@
 //! Remembers a function of a column and a set of columns, for any number of threads.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-type Shelf<T> = Mutex<FxHashMap<Box<[usize]>, Arc<T>>>;
+use crate::numeric::parallel;
+
+type Shelf<T> = Mutex<FxHashMap<Box<[usize]>, Arc<OnceLock<Arc<T>>>>>;
 
 pub struct Memo<T>(Vec<Shelf<T>>);
 
@@ -13,19 +15,23 @@ impl<T> Memo<T> {
         Self((0..columns).map(|_| Mutex::default()).collect())
     }
 
-    /// No lock is held while `compute` runs, so it may ask for other values.
+    /// `compute` may ask for other values, but never in a circle. A thread that keeps to one job waits
+    /// for another that is at the same value. Any other might take up, as it computes, the job that waits.
     pub fn get(&self, column: usize, set: &[usize], compute: impl FnOnce() -> T) -> Arc<T> {
-        let shelf = || {
-            self.0[column]
+        let slot = {
+            let mut shelf = self.0[column]
                 .lock()
-                .unwrap_or_else(PoisonError::into_inner)
+                .unwrap_or_else(PoisonError::into_inner);
+            if let Some(value) = shelf.get(set).and_then(|slot| slot.get()) {
+                return value.clone();
+            }
+            shelf.entry(set.into()).or_default().clone()
         };
-        if let Some(value) = shelf().get(set) {
-            return value.clone();
+        if parallel::serial() {
+            return slot.get_or_init(|| Arc::new(compute())).clone();
         }
         let value = Arc::new(compute());
-        shelf().insert(set.into(), value.clone());
-        value
+        slot.get_or_init(|| value).clone()
     }
 }
 

@@ -24,7 +24,7 @@ use crate::numeric::parallel;
 use arrange::{Arranged, arrange};
 use arrows::Arrows;
 use score::{Additive, Likelihood};
-use skeleton::Skeleton;
+use skeleton::{Draft, Skeleton};
 
 pub struct Options<'a> {
     pub test: Test<'a>,
@@ -67,10 +67,12 @@ pub fn discover(table: &Table, knowledge: &Knowledge, options: &Options) -> Grap
     let columns = Vec::from_iter(groups.iter().map(|group| group[0]));
     let knowledge = &knowledge.among(&columns);
 
-    let evidence = &Evidence::new(&table, options.test, options.alpha, options.depth).arranged();
     let progress = options.progress;
     let additive = &Additive::new(&sample, knowledge, progress);
-    let likelihood = &Likelihood::new(&sample, knowledge);
+    let draft = Draft::new(additive, knowledge, progress);
+    let likelihood = &Likelihood::new(&sample, knowledge, draft.degree());
+    let evidence = &Evidence::new(&table, options.test, options.alpha, options.depth)
+        .arranged(likelihood.rows());
     let found = Skeleton {
         additive,
         likelihood,
@@ -78,7 +80,7 @@ pub fn discover(table: &Table, knowledge: &Knowledge, options: &Options) -> Grap
         evidence,
         progress,
     }
-    .find();
+    .find(draft);
     progress.report("directing", 0, 1);
     let directions = Arrows {
         found: &found,

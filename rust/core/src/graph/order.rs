@@ -84,7 +84,7 @@ impl<'a> Order<'a> {
             families,
         };
         order.renumber();
-        order.families = parallel::map(near.len(), |column| order.family(column));
+        order.families = parallel::jobs(0..near.len(), |column| order.family(column));
         order
     }
 
@@ -104,7 +104,7 @@ impl<'a> Order<'a> {
     /// optimum by forcing each pair round in turn, and keeps what comes out better.
     pub fn optimise(&mut self) {
         // The first sweep asks for most of the fits, and here they can run side by side.
-        parallel::map(self.near.len(), |column| self.best_place(column, None));
+        parallel::jobs(0..self.near.len(), |column| self.best_place(column, None));
         self.climb(self.sequence.clone(), None);
         loop {
             let pairs = self
@@ -114,7 +114,7 @@ impl<'a> Order<'a> {
                 .flat_map(|(a, near)| near.iter().map(move |&b| (a, b)));
             let arrows =
                 Vec::from_iter(pairs.filter(|&(a, b)| self.position[a] < self.position[b]));
-            let margins = parallel::each(&arrows, |&arrow| self.margin(arrow));
+            let margins = parallel::jobs(&arrows, |&arrow| self.margin(arrow));
             let mut doubtful = Vec::from_iter(margins.into_iter().zip(arrows));
             doubtful.retain(|&(margin, _)| margin < -LEAST_GAIN);
             doubtful.sort_by(|a, b| a.0.total_cmp(&b.0));

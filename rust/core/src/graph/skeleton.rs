@@ -53,28 +53,55 @@ impl Found {
     }
 }
 
-impl Skeleton<'_> {
-    pub fn find(&self) -> Found {
-        let columns = self.knowledge.tiers.len();
-        let blankets = self.progress.each("screening", 0..columns, |column| {
-            self.additive.blanket(column)
-        });
+/// What the additive score makes of the table.
+pub struct Draft {
+    blankets: Vec<Vec<usize>>,
+    dag: Dag,
+}
+
+impl Draft {
+    pub fn new(additive: &Additive, knowledge: &Knowledge, progress: Progress) -> Self {
+        let columns = knowledge.tiers.len();
+        let blankets = progress.each("screening", 0..columns, |column| additive.blanket(column));
         let pairs = blankets
             .iter()
             .enumerate()
             .flat_map(|(a, blanket)| blanket.iter().map(move |&b| (a, b)));
-        let near = self.neighbours(pairs);
-        self.progress.report("ordering", 0, 1 + WIDENINGS);
-        let mut order = Order::new(
-            self.additive,
-            self.knowledge,
-            &near,
-            self.knowledge.first_order(),
-        );
+        let blankets = neighbours(knowledge, pairs);
+        progress.report("ordering", 0, 1 + WIDENINGS);
+        let mut order = Order::new(additive, knowledge, &blankets, knowledge.first_order());
         order.optimise();
-        let dag = order.dag();
+        Self {
+            dag: order.dag(),
+            blankets,
+        }
+    }
+
+    /// The mean number of a column's neighbours.
+    pub fn degree(&self) -> f64 {
+        2.0 * self.dag.arrows().count() as f64 / self.blankets.len() as f64
+    }
+}
+
+fn neighbours(knowledge: &Knowledge, pairs: impl Iterator<Item = Arrow>) -> Vec<Vec<usize>> {
+    let mut near = vec![Vec::new(); knowledge.tiers.len()];
+    for (a, b) in pairs.chain(knowledge.required.iter().copied()) {
+        (near[a], near[b]) = (with(&near[a], b), with(&near[b], a));
+    }
+    near
+}
+
+impl Skeleton<'_> {
+    pub fn find(
+        &self,
+        Draft {
+            blankets: near,
+            dag,
+        }: Draft,
+    ) -> Found {
+        let columns = self.knowledge.tiers.len();
         let mut found = Found {
-            near: self.neighbours(dag.arrows()),
+            near: neighbours(self.knowledge, dag.arrows()),
             dag,
             separated: BTreeMap::new(),
         };
@@ -87,14 +114,14 @@ impl Skeleton<'_> {
                 .iter()
                 .filter(|suspect| suspect.0 > 0.0)
                 .map(|suspect| suspect.1);
-            found.near = self.neighbours(found.dag.arrows().chain(likely));
+            found.near = neighbours(self.knowledge, found.dag.arrows().chain(likely));
             if !self.reorder(&mut found) {
                 break;
             }
             suspects = self.suspects(&found, &near);
         }
         loop {
-            found.near = self.neighbours(found.dag.arrows());
+            found.near = neighbours(self.knowledge, found.dag.arrows());
             if !self.prune(&mut found) {
                 break;
             }
@@ -109,14 +136,6 @@ impl Skeleton<'_> {
         found
     }
 
-    fn neighbours(&self, pairs: impl Iterator<Item = Arrow>) -> Vec<Vec<usize>> {
-        let mut near = vec![Vec::new(); self.knowledge.tiers.len()];
-        for (a, b) in pairs.chain(self.knowledge.required.iter().copied()) {
-            (near[a], near[b]) = (with(&near[a], b), with(&near[b], a));
-        }
-        near
-    }
-
     /// Searches the orders again, by the likelihood. Tells whether any parent changed.
     fn reorder(&self, found: &mut Found) -> bool {
         let sequence = found.dag.sequence.clone();
@@ -129,7 +148,7 @@ impl Skeleton<'_> {
     /// Absent arrows that would close no cycle, each with the support for it, the most first.
     fn suspects(&self, Found { dag, .. }: &Found, blankets: &[Vec<usize>]) -> Vec<(f64, Arrow)> {
         let columns = dag.parents.len();
-        let mut suspects = parallel::map(columns, |child| {
+        let mut suspects = parallel::jobs(0..columns, |child| {
             let descendants = dag.descendants(child);
             let is_open = |&c: &usize| {
                 !descendants[c] && !dag.joins(c, child) && self.knowledge.allows(c, child)

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::axis::{Axis, Function};
 use super::terms::Term;
-use super::{MAX_TARGETS, each_target, row_chunks};
+use super::{MAX_TARGETS, Targets, each_target, row_chunks};
 use crate::numeric::dense::{Mat, MatMut, MatRef};
-use crate::numeric::linalg::{add_scaled, dot, dots, multiply};
+use crate::numeric::linalg::{add_combination, dot, dots, multiply};
 use crate::numeric::parallel;
 
 const TILE_ROWS: usize = 256;
@@ -162,6 +162,13 @@ impl<'a> Basis<'a> {
         }
     }
 
+    /// Each term at every row.
+    pub fn values(&self) -> Targets {
+        let mut values = Vec::from_iter(self.terms.iter().map(|_| Vec::with_capacity(self.rows)));
+        append_values(self, &mut values);
+        values
+    }
+
     /// The sum over all tiles of what `add` adds to a matrix of this shape.
     pub fn sum(
         &self,
@@ -235,6 +242,20 @@ simd! {
 }
 
 simd! {
+    fn append_values(basis: &Basis, values: &mut Targets) {
+        let mut tile = basis.new_tile();
+        for group in &basis.groups {
+            for rows in tiles(0..basis.rows) {
+                basis.evaluate(group, rows.clone(), &mut tile);
+                for &(term, column) in &basis.terms[group.terms.clone()] {
+                    values[term].extend_from_slice(&tile[column].0[..rows.len()]);
+                }
+            }
+        }
+    }
+}
+
+simd! {
     /// `targets` hold the rows from `start` on.
     fn products(basis: &Basis, start: usize, targets: &[&[f64]]) -> Mat<f64> {
         let (mut tile, mut sums) = (basis.new_tile(), Mat::zeros(basis.terms.len(), targets.len()));
@@ -262,19 +283,10 @@ simd! {
         for group in &basis.groups {
             for rows in tiles(0..targets[0].len()) {
                 basis.evaluate(group, start + rows.start..start + rows.end, &mut tile);
-                // Four terms at a time, since it is the stores that take the time.
                 for terms in basis.terms[group.terms.clone()].chunks(4) {
-                    let [a, b, c, d] = each_target(|at| &tile[terms[at % terms.len()].1].0[..rows.len()]);
                     for (target, out) in targets.iter_mut().enumerate() {
-                        let [ka, kb, kc, kd] = each_target(|at| terms.get(at).map_or(0.0, |term| factor * coefficients[(term.0, target)]));
-                        let out = &mut out[rows.clone()];
-                        if terms.len() == 1 {
-                            add_scaled(out, ka, a);
-                            continue;
-                        }
-                        for row in 0..out.len() {
-                            out[row] += (ka * a[row] + kb * b[row]) + (kc * c[row] + kd * d[row]);
-                        }
+                        let scaled = |at: usize| (factor * coefficients[(terms[at].0, target)], &tile[terms[at].1].0[..]);
+                        add_combination(&mut out[rows.clone()], terms.len(), scaled);
                     }
                 }
             }

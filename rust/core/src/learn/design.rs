@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use super::axis::{Axis, Source, canonical_order};
 use super::dictionary::{Dictionary, persistence};
 use super::families::indexes::minor_components;
+use super::gram::Gram;
 use super::grid::{Cut, Grid};
 use super::model::Model;
 use super::ridge::Ridge;
-use super::solve::converge;
+use super::solve::residualise;
 use super::terms::{POWERS, Term, block};
 use crate::inference::Sampling;
 use crate::numeric::parallel;
@@ -21,8 +22,6 @@ pub struct Design {
     /// The first axes are the columns of z, in their canonical order.
     pub(super) dictionary: Dictionary,
     pub(super) columns: usize,
-    /// The grids whose means every fit absorbs.
-    pub(super) absorbed: Vec<Arc<Grid>>,
     /// Rows that are near in all of z.
     pub(super) joint: Arc<Grid>,
     /// Rows that are equal in all of z, if a good many are.
@@ -48,42 +47,34 @@ impl Design {
         } else {
             tuning::CHEAP_CELL * persistence
         };
-        let (dictionary, absorbed, joint) = match sites
+        let (mut dictionary, joint) = match sites
             .clone()
             .filter(|sites| sites.cells as f64 * cost <= rows as f64 || z.is_empty())
         {
-            Some(sites) if z.is_empty() => (
-                Dictionary::bare(&axes, vec![Term::new()], rows, sampling),
-                Vec::new(),
-                sites,
-            ),
-            Some(sites) => (
-                Dictionary::bare(&axes, Vec::new(), rows, sampling),
-                vec![sites.clone()],
-                sites,
-            ),
+            Some(sites) => (exact_terms(&axes, &sites, sampling), sites),
             None => {
-                let (dictionary, joint) = parallel::join(
+                let (mut dictionary, joint) = parallel::join(
                     || first_terms(&axes, rows, sampling),
                     || near_in_all(&axes, rows, sampling),
                 );
-                let mut absorbed = Vec::new();
                 for grid in
                     parallel::each(all.iter().filter(|&&at| axes[at].is_absorbed()), |&at| {
                         matching(&[at])
                     })
                 {
-                    absorb(&mut absorbed, grid);
+                    if dictionary.gram.lacks(&grid) {
+                        dictionary.gram.absorb(grid);
+                    }
                 }
-                (dictionary, absorbed, Arc::new(joint))
+                (dictionary, Arc::new(joint))
             }
         };
+        dictionary.gram.refresh(&dictionary.axes, rows, sampling);
         Self {
             rows,
             sampling: sampling.clone(),
             dictionary,
             columns: axes.len(),
-            absorbed,
             joint,
             sites: OnceLock::new(),
         }
@@ -91,25 +82,28 @@ impl Design {
 
     /// Whether rows are matched exactly on all of z, so that the cells' means are the whole fit.
     pub fn is_exact(&self) -> bool {
-        self.is_matched_by(&self.absorbed)
+        self.is_matched_by(&self.dictionary.gram)
     }
 
-    pub(super) fn is_matched_by(&self, grids: &[Arc<Grid>]) -> bool {
-        self.columns == 0
-            || grids.iter().any(|grid| {
-                grid.cut.matched.len() == self.columns
-                    && grid.cut.slope.is_none()
-                    && grid.share == 1.0
-            })
+    pub(super) fn is_matched_by(&self, gram: &Gram) -> bool {
+        self.columns == 0 || self.exact_grid(gram).is_some()
+    }
+
+    pub(super) fn exact_grid<'g>(&self, gram: &'g Gram) -> Option<&'g Arc<Grid>> {
+        gram.grids().find(|grid| {
+            grid.cut.matched.len() == self.columns && grid.cut.slope.is_none() && grid.share == 1.0
+        })
     }
 
     /// Replaces `targets` by their residuals on the terms that are never penalised: linear terms
     /// and the levels of categories.
     pub fn base_fit(&self, targets: &mut [Vec<f64>]) -> Model {
-        let ridge = Ridge::new(&self.dictionary.gram, &[]);
-        let mut model = ridge.zero_model(&self.dictionary.axes, &self.absorbed, targets.len());
-        converge(&mut model, targets, &ridge, &self.sampling);
-        model
+        residualise(
+            &self.dictionary,
+            &Ridge::new(&self.dictionary.gram, &[]),
+            targets,
+            &self.sampling,
+        )
     }
 
     /// Groups of rows that are near in all of z, of at least about this `size` where z allows.
@@ -159,7 +153,7 @@ impl Design {
 
     /// The degrees of freedom that every fit spends.
     pub fn base_freedom(&self) -> f64 {
-        unpenalised_freedom(&self.dictionary, &self.absorbed)
+        self.dictionary.gram.unpenalised_freedom()
     }
 
     pub(super) fn sites(&self) -> Option<&Arc<Grid>> {
@@ -184,6 +178,20 @@ impl Design {
 
 fn combinations(axes: &[Arc<Axis>], set: &[usize]) -> f64 {
     set.iter().map(|&at| axes[at].level_count as f64).product()
+}
+
+/// The means of rows that are equal in z, which span every function of it.
+pub(super) fn exact_terms(
+    axes: &[Arc<Axis>],
+    sites: &Arc<Grid>,
+    sampling: &Sampling,
+) -> Dictionary {
+    let intercept = Vec::from_iter(axes.is_empty().then(Term::new));
+    let mut dictionary = Dictionary::bare(axes, intercept, sites.codes.len(), sampling);
+    if !axes.is_empty() {
+        dictionary.gram.absorb(sites.clone());
+    }
+    dictionary
 }
 
 /// The base terms, and each number's slowest curves.
@@ -219,7 +227,6 @@ fn first_terms(columns: &[Arc<Axis>], rows: usize, sampling: &Sampling) -> Dicti
             .is_some_and(|scale| scale.piles_up)
     });
     dictionary.offer(&Vec::from_iter(piled.cloned()), POWERS, curves.len());
-    dictionary.gram.refresh(&axes, rows, sampling);
     dictionary
 }
 
@@ -233,24 +240,4 @@ fn near_in_all(axes: &[Arc<Axis>], rows: usize, sampling: &Sampling) -> Grid {
     } else {
         Grid::finest(axes, rows, [&[], &numbers], sampling)
     }
-}
-
-/// Adds `grid` to `absorbed` in place of those that it spans, unless one of them spans it.
-pub(super) fn absorb(absorbed: &mut Vec<Arc<Grid>>, grid: Arc<Grid>) -> bool {
-    let covers = |a: &Grid, b: &Grid| a.share >= b.share && a.spans(b);
-    let is_new = !absorbed.iter().any(|known| covers(known, &grid));
-    if is_new {
-        absorbed.retain(|known| !covers(&grid, known));
-        absorbed.push(grid);
-    }
-    is_new
-}
-
-/// That of the base terms and the grids.
-pub(super) fn unpenalised_freedom(dictionary: &Dictionary, absorbed: &[Arc<Grid>]) -> f64 {
-    absorbed
-        .iter()
-        .fold(dictionary.gram.base.rank.max(1) as f64, |sum, grid| {
-            sum + grid.freedom()
-        })
 }

@@ -27,12 +27,7 @@ impl Learner<'_> {
                 .iter()
                 .for_each(|factor| freedom[factor.0] += spent);
         }
-        for grid in self
-            .stock
-            .absorbed
-            .iter()
-            .filter(|grid| !grid.cut.halved.is_empty())
-        {
+        for grid in gram.grids().filter(|grid| !grid.cut.halved.is_empty()) {
             (0..axes.len())
                 .filter(|&at| grid.cut.axes().any(|axis| axis == at))
                 .for_each(|at| freedom[at] += grid.freedom());
@@ -90,7 +85,7 @@ impl Learner<'_> {
     }
 
     fn add_absorbed(&self, mut leverages: Vec<f64>) -> Vec<f64> {
-        for grid in &self.stock.absorbed {
+        for grid in self.stock.dictionary.gram.grids() {
             grid.add_leverages(&mut leverages, &self.design.sampling);
         }
         leverages

@@ -199,6 +199,11 @@ impl Grid {
             })
     }
 
+    /// Whether it also takes as much of their means.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.share >= other.share && self.spans(other)
+    }
+
     /// Adds each row's weight in its own cell's fit.
     pub fn add_leverages(&self, leverages: &mut [f64], sampling: &Sampling) {
         let shares = Vec::from_iter(
@@ -250,24 +255,18 @@ impl Grid {
 /// Grids, each with a coefficient for each cell and target.
 pub type Cells = Vec<(Arc<Grid>, Vec<Quad>)>;
 
-/// The step that would take each grid alone to its best fit, from where it leaves these `residuals`.
-pub fn fit_cells(cells: &Cells, residuals: &[Vec<f64>], sampling: &Sampling) -> Cells {
-    let fitted = parallel::each(cells.chunks(8), |cells| {
+/// The weighted sums of `targets` over the same cells.
+pub fn cell_sums(cells: &Cells, targets: &[Vec<f64>], sampling: &Sampling) -> Cells {
+    let sums = parallel::each(cells.chunks(8), |cells| {
         let mut sums = Vec::from_iter(
             cells
                 .iter()
                 .map(|(grid, _)| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()])),
         );
-        add_rows(&mut sums, residuals, sampling);
-        for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
-            for ((sum, mean), &size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
-                let unit = if size > 0.0 { grid.share / size } else { 0.0 };
-                *sum = each_target(|target| unit * sum[target] - (1.0 - grid.share) * mean[target]);
-            }
-        }
+        add_rows(&mut sums, targets, sampling);
         sums
     });
-    fitted.into_iter().flatten().collect()
+    sums.into_iter().flatten().collect()
 }
 
 /// Adds `factor` times the fitted values to `targets`.

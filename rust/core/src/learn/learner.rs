@@ -4,12 +4,12 @@ use std::f64::consts::{E, TAU};
 use std::sync::Arc;
 
 use super::axis::{Axis, Source};
-use super::design::{Design, unpenalised_freedom};
+use super::design::{Design, exact_terms};
 use super::families::{Families, Stock};
 use super::model::Model;
 use super::ridge::Ridge;
 use super::search::{Search, Task};
-use super::solve::converge;
+use super::solve::residualise;
 use super::{Targets, squares};
 use crate::tuning;
 
@@ -71,9 +71,9 @@ impl<'a> Learner<'a> {
     /// The same for features of an earlier fit's residuals, which have no trend left to take out.
     pub fn fit_features(&mut self, targets: Targets) -> Fit {
         let design = self.design;
-        let base = Ridge::new(&design.dictionary.gram, &[]).zero_model(
+        let base = Model::zero(
             &design.dictionary.axes,
-            &[],
+            &design.dictionary.gram.base.terms,
             targets.len(),
         );
         let found = self.can_search().then(|| {
@@ -88,15 +88,15 @@ impl<'a> Learner<'a> {
     }
 
     fn can_search(&self) -> bool {
-        !self.design.is_matched_by(&self.stock.absorbed)
+        !self.design.is_matched_by(&self.stock.dictionary.gram)
             && self.design.base_freedom() + 2.0 < self.design.rows as f64
     }
 
     /// `None` if it ends by matching the rows exactly, so that the cells' means are the whole fit.
     fn search(&mut self, task: Task) -> Option<Fit> {
         let found = Search::run(self, task);
-        if self.design.is_matched_by(&self.stock.absorbed) {
-            self.stock.keep_only_exact_cells(self.design);
+        if let Some(sites) = self.design.exact_grid(&self.stock.dictionary.gram) {
+            self.stock.dictionary = exact_terms(self.design.axes(), sites, &self.design.sampling);
             self.ridge = Ridge::new(&self.stock.dictionary.gram, &[]);
             return None;
         }
@@ -123,7 +123,7 @@ impl<'a> Learner<'a> {
             model,
             base_square: 0.0,
             degrees_of_freedom: self.ridge.freedom().iter().sum::<f64>()
-                + unpenalised_freedom(&self.stock.dictionary, &self.stock.absorbed),
+                + self.stock.dictionary.gram.unpenalised_freedom(),
             roughness,
             column_roughness,
             detail: Vec::new(),
@@ -134,13 +134,12 @@ impl<'a> Learner<'a> {
 
     /// Fits other targets with the latest fit's terms and penalties, and replaces them by their residuals.
     pub fn residualise(&self, targets: &mut [Vec<f64>]) -> Model {
-        let mut model = self.ridge.zero_model(
-            &self.stock.dictionary.axes,
-            &self.stock.absorbed,
-            targets.len(),
-        );
-        converge(&mut model, targets, &self.ridge, &self.design.sampling);
-        model
+        residualise(
+            &self.stock.dictionary,
+            &self.ridge,
+            targets,
+            &self.design.sampling,
+        )
     }
 
     /// The Gaussian marginal likelihood of one target of the latest `fit`, under its penalties.

@@ -6,7 +6,7 @@ use super::axis::{Axis, Function, Source};
 use super::basis::Basis;
 use super::grid::{Cells, add_cells};
 use super::terms::Term;
-use super::{Quad, Targets, each_target};
+use super::{Quad, Targets};
 use crate::numeric::dense::Mat;
 use crate::numeric::linalg::{add_scaled, dot};
 
@@ -27,6 +27,16 @@ impl Model {
             axes: axes.to_vec(),
             terms,
             coefficients,
+            cells: Vec::new(),
+        }
+    }
+
+    /// The model 0 of so many `targets`, on these terms.
+    pub(super) fn zero(axes: &[Arc<Axis>], terms: &[Term], targets: usize) -> Self {
+        Self {
+            axes: axes.to_vec(),
+            terms: terms.to_vec(),
+            coefficients: Mat::zeros(terms.len(), targets),
             cells: Vec::new(),
         }
     }
@@ -98,22 +108,6 @@ impl Model {
         Self {
             coefficients: sum,
             ..self
-        }
-    }
-
-    /// Adds `factors` times the coefficients of a model with the same terms and grids.
-    pub(super) fn add(&mut self, factors: Quad, other: &Self) {
-        for (target, &factor) in factors.iter().enumerate().take(self.coefficients.ncols()) {
-            add_scaled(
-                self.coefficients.col_as_slice_mut(target),
-                factor,
-                other.coefficients.col_as_slice(target),
-            );
-        }
-        for ((_, means), (_, others)) in self.cells.iter_mut().zip(&other.cells) {
-            for (mean, other) in means.iter_mut().zip(others) {
-                *mean = each_target(|target| mean[target] + factors[target] * other[target]);
-            }
         }
     }
 }

@@ -2,19 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::axis::Axis;
 use super::gram::{Base, Gram};
-use super::grid::Grid;
-use super::model::Model;
 use super::terms::Term;
 use crate::numeric::dense::{Cholesky, Mat, add_product};
 use crate::numeric::linalg::dot;
 
-/// The products of the targets with the terms, in the form that [`Gram`] has.
+/// The products of the targets with the penalised terms, in the form that [`Gram`] has.
 #[derive(Clone)]
 pub struct Moments {
-    /// L⁻¹ B'y.
-    pub base: Mat<f64>,
     /// X'y less what B explains.
     pub reduced: Mat<f64>,
     /// y'y less what B explains.
@@ -83,6 +78,8 @@ impl Penalised {
 pub struct Ridge {
     /// The base terms, and then the active ones.
     pub terms: Vec<Term>,
+    /// Their positions among the base terms and then all the others.
+    pub positions: Vec<usize>,
     base: Arc<Base>,
     pub penalised: Penalised,
     cross: Mat<f64>,
@@ -97,9 +94,15 @@ impl Ridge {
             &Vec::from_iter(0..gram.cross.nrows()),
             &penalised.active,
         );
-        let active = penalised.active.iter().map(|&term| &gram.terms[term]);
+        let (base, active) = (
+            gram.base.terms.len(),
+            penalised.active.iter().map(|&term| &gram.terms[term]),
+        );
         Self {
             terms: gram.base.terms.iter().chain(active).cloned().collect(),
+            positions: (0..base)
+                .chain(penalised.active.iter().map(|term| base + term))
+                .collect(),
             base: gram.base.clone(),
             penalised,
             cross,
@@ -116,17 +119,9 @@ impl Ridge {
         .concat()
     }
 
-    /// A model of so many `targets` on these terms and the `absorbed` grids, with every coefficient 0.
-    pub fn zero_model(&self, axes: &[Arc<Axis>], absorbed: &[Arc<Grid>], targets: usize) -> Model {
-        let cells = absorbed
-            .iter()
-            .map(|grid| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]));
-        Model {
-            axes: axes.to_vec(),
-            coefficients: Mat::zeros(self.terms.len(), targets),
-            terms: self.terms.clone(),
-            cells: cells.collect(),
-        }
+    /// The rows for [`Self::terms`], of a matrix with one for each base term and then each other.
+    pub fn select(&self, all: &Mat<f64>) -> Mat<f64> {
+        select(all, &self.positions, &Vec::from_iter(0..all.ncols()))
     }
 
     /// Takes X'y, with a row for each of [`Self::terms`], to orthonormal coordinates. The squared
@@ -149,23 +144,6 @@ impl Ridge {
         add_product(base.as_mut(), -1.0, self.cross.as_ref(), penalised.as_ref());
         self.base.factor.backward(base);
         coordinates
-    }
-
-    pub fn coefficients(&self, moments: &Moments) -> Mat<f64> {
-        let penalised = self.penalised.explained(moments);
-        let base = moments.base.nrows();
-        let stacked = |row: usize, target| {
-            if row < base {
-                moments.base[(row, target)]
-            } else {
-                penalised[(row - base, target)]
-            }
-        };
-        self.backward(Mat::from_fn(
-            base + penalised.nrows(),
-            penalised.ncols(),
-            stacked,
-        ))
     }
 
     /// The degrees of freedom of each active term.

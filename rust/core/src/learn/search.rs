@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use super::basis::Basis;
 use super::criterion::{Noise, estimate};
-use super::design::unpenalised_freedom;
 use super::dictionary::{Dictionary, persistence};
 use super::families::Look;
-use super::grid::{Grid, add_cells};
+use super::grid::add_cells;
 use super::learner::Learner;
 use super::model::Model;
 use super::noise::DesignEffect;
 use super::ridge::{Moments, Ridge};
 use super::scan::Scan;
-use super::solve::converge;
+use super::solve::solve;
 use super::{Quad, Targets, squares};
 use crate::numeric::dense::Mat;
 use crate::numeric::linalg::dot;
@@ -45,16 +44,16 @@ pub struct Found {
 pub struct Search<'s, 'a> {
     learner: &'s mut Learner<'a>,
     targets: &'s [Vec<f64>],
-    /// The targets less the model's absorbed part; empty while it has none.
-    unabsorbed: Targets,
-    /// Their products with the terms.
-    moments: Moments,
+    /// Their products with the base terms and then the others.
+    products: Mat<f64>,
+    /// Their sums of squares, less the model's absorbed part.
+    unabsorbed: Quad,
     model: Model,
     /// Empty while the model is 0.
     residuals: Targets,
     /// The variances of which `model` is the solution.
     solved: Vec<f64>,
-    /// Whether the base terms are yet to be fitted.
+    /// Whether the residuals are out of date for any other reason.
     is_unsolved: bool,
     noise: Noise,
 }
@@ -76,7 +75,7 @@ impl<'s, 'a> Search<'s, 'a> {
             MAX_ROUNDS / 3
         };
         let (mut scan, mut scanned, mut early) = (None, [0.0; 4], None);
-        let start = squares(targets, design.sampling.weights());
+        let start = search.unabsorbed;
         for round in 0..=rounds {
             let is_growing = search.grow();
             search.solve();
@@ -118,7 +117,7 @@ impl<'s, 'a> Search<'s, 'a> {
             let offered = round >= rounds / 4 && families.offer_sites(stock, &look)
                 || round + 3 >= rounds && families.offer_cells(stock, &look)
                 || families.offer(stock, &look, is_growing);
-            if !offered || design.is_matched_by(&stock.absorbed) {
+            if !offered || design.is_matched_by(&stock.dictionary.gram) {
                 break;
             }
             if round == 0 && is_first_fit {
@@ -157,21 +156,27 @@ impl<'s, 'a> Search<'s, 'a> {
         dictionary
             .gram
             .refresh(&dictionary.axes, design.rows, &design.sampling);
-        let solved = Vec::from_iter(base.cells.iter().map(|(grid, _)| grid.clone()));
+        let (gram, weights) = (&dictionary.gram, design.sampling.weights());
+        let basis = Basis::new(
+            &dictionary.axes,
+            design.rows,
+            gram.base.terms.iter().chain(&gram.terms),
+        );
+        let mut model = Model::zero(&dictionary.axes, &base.terms, targets.len());
+        if !are_features {
+            let solved = gram
+                .grids()
+                .filter(|grid| base.cells.iter().any(|(known, _)| Arc::ptr_eq(known, grid)));
+            model.cells = solved
+                .map(|grid| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]))
+                .collect();
+        }
         let mut search = Self {
-            model: Ridge::new(&dictionary.gram, &[]).zero_model(
-                &dictionary.axes,
-                &solved,
-                targets.len(),
-            ),
+            products: basis.products(targets, weights),
+            unabsorbed: squares(targets, weights),
+            model,
             learner,
             targets,
-            unabsorbed: Vec::new(),
-            moments: Moments {
-                base: Mat::new(),
-                reduced: Mat::new(),
-                squares: Vec::new(),
-            },
             residuals: Vec::new(),
             solved: Vec::new(),
             is_unsolved: are_features,
@@ -181,7 +186,6 @@ impl<'s, 'a> Search<'s, 'a> {
             },
         };
         search.noise.effect = search.design_effect(&[]);
-        search.measure_all();
         search
     }
 
@@ -245,85 +249,45 @@ impl<'s, 'a> Search<'s, 'a> {
         )
     }
 
-    fn means(&self, grid: &Arc<Grid>) -> Option<&Vec<Quad>> {
-        let known = self
-            .model
-            .cells
-            .iter()
-            .find(|(known, _)| Arc::ptr_eq(known, grid));
-        known.map(|(_, means)| means)
-    }
-
     fn has_new_cells(&self) -> bool {
-        self.learner
-            .stock
-            .absorbed
-            .iter()
-            .any(|grid| self.means(grid).is_none())
+        let grids = self.learner.stock.dictionary.gram.grids().map(Arc::as_ptr);
+        !grids.eq(self.model.cells.iter().map(|(grid, _)| Arc::as_ptr(grid)))
     }
 
     /// Estimates the variances, and offers the blocks that follow those in use. Returns whether more
     /// may follow.
     fn grow(&mut self) -> bool {
-        let (design, stock) = (self.learner.design, &self.learner.stock);
-        self.noise.freedom =
-            (design.rows as f64 - unpenalised_freedom(&stock.dictionary, &stock.absorbed)).max(1.0);
-        let known = stock.dictionary.gram.terms.len();
+        let (design, gram) = (self.learner.design, &self.learner.stock.dictionary.gram);
+        self.noise.freedom = (design.rows as f64 - gram.unpenalised_freedom()).max(1.0);
+        let known = gram.terms.len();
         for extension in 0.. {
-            let dictionary = &mut self.learner.stock.dictionary;
-            let fresh = dictionary
-                .gram
-                .refresh(&dictionary.axes, design.rows, &design.sampling);
-            self.measure(&fresh);
+            self.measure();
             if self.has_new_cells() {
-                self.solve();
+                self.solve_coefficients();
             }
             // Exact variances are wasted on blocks that are about to get neighbours.
-            let dictionary = &mut self.learner.stock.dictionary;
-            let is_settled = estimate(dictionary, &self.moments, self.noise, 4);
+            let (moments, dictionary) = (self.moments(), &mut self.learner.stock.dictionary);
+            let is_settled = estimate(dictionary, &moments, self.noise, 4);
             let may_extend = extension < EXTENSIONS && dictionary.gram.terms.len() < known + 100;
             if may_extend && dictionary.extend() {
                 continue;
             }
             if !is_settled {
-                estimate(dictionary, &self.moments, self.noise, 10);
+                estimate(dictionary, &moments, self.noise, 10);
             }
             return (!may_extend || !is_settled) && dictionary.has_successors();
         }
         unreachable!("the last extension returns")
     }
 
-    fn measured(&self) -> &[Vec<f64>] {
-        if self.unabsorbed.is_empty() {
-            self.targets
-        } else {
-            &self.unabsorbed
-        }
-    }
-
-    fn measure_all(&mut self) {
-        let (Dictionary { axes, gram, .. }, design) =
-            (&self.learner.stock.dictionary, self.learner.design);
-        let basis = Basis::new(axes, design.rows, gram.base.terms.iter().chain(&gram.terms));
-        let mut products = basis.products(self.measured(), design.sampling.weights());
-        gram.base.reduce(products.as_mut(), gram.cross.as_ref());
-        let (base, reduced) = products.as_ref().split_at_row(gram.base.terms.len());
-        let (base, total) = (
-            base.to_owned(),
-            squares(self.measured(), design.sampling.weights()),
+    /// Takes the products with terms that are new, or whose values have changed.
+    fn measure(&mut self) {
+        let (design, Dictionary { axes, gram, .. }) =
+            (self.learner.design, &mut self.learner.stock.dictionary);
+        let (terms, base) = (
+            gram.refresh(axes, design.rows, &design.sampling),
+            gram.base.terms.len(),
         );
-        let left = |at: usize| total[at] - dot(base.col_as_slice(at), base.col_as_slice(at));
-        self.moments = Moments {
-            squares: (0..base.ncols()).map(left).collect(),
-            reduced: reduced.to_owned(),
-            base,
-        };
-    }
-
-    /// Takes the products with penalised terms that are new, or whose values have changed.
-    fn measure(&mut self, terms: &[usize]) {
-        let (Dictionary { axes, gram, .. }, design) =
-            (&self.learner.stock.dictionary, self.learner.design);
         if terms.is_empty() {
             return;
         }
@@ -332,52 +296,82 @@ impl<'s, 'a> Search<'s, 'a> {
             design.rows,
             terms.iter().map(|&term| &gram.terms[term]),
         );
-        let products = basis.products(self.measured(), design.sampling.weights());
-        let Moments { base, reduced, .. } = &mut self.moments;
-        reduced.resize_with(gram.terms.len(), base.ncols(), |_, _| 0.0);
+        let found = basis.products(self.targets, design.sampling.weights());
+        self.products
+            .resize_with(base + gram.terms.len(), found.ncols(), |_, _| 0.0);
         for (row, &term) in terms.iter().enumerate() {
-            for target in 0..base.ncols() {
-                reduced[(term, target)] = products[(row, target)]
-                    - dot(gram.cross.col_as_slice(term), base.col_as_slice(target));
-            }
-        }
-        if terms.iter().any(|&term| {
-            self.solved
+            self.products.row_mut(base + term).copy_from(found.row(row));
+            self.is_unsolved |= self
+                .solved
                 .get(term)
-                .is_some_and(|&variance| variance > 0.0)
-        }) {
-            self.solved.clear();
+                .is_some_and(|&variance| variance > 0.0);
         }
+    }
+
+    /// Of the targets less the model's absorbed part.
+    fn moments(&self) -> Moments {
+        let (gram, mut products) = (&self.learner.stock.dictionary.gram, self.products.clone());
+        if !self.model.cells.is_empty() {
+            products -= gram.products_with(
+                &self.model.cells,
+                &Vec::from_iter(0..products.nrows()),
+                self.targets.len(),
+            );
+        }
+        gram.base.reduce(products.as_mut(), gram.cross.as_ref());
+        let base = gram.base.terms.len();
+        let explained = |at: usize| {
+            dot(
+                &products.col_as_slice(at)[..base],
+                products.col_as_slice(at),
+            )
+        };
+        Moments {
+            squares: (0..self.targets.len())
+                .map(|at| self.unabsorbed[at] - explained(at))
+                .collect(),
+            reduced: products.get(base.., ..).to_owned(),
+        }
+    }
+
+    /// Brings the model up to date, and leaves the targets less its absorbed part in `residuals`.
+    fn solve_coefficients(&mut self) {
+        let (dictionary, sampling) = (
+            &self.learner.stock.dictionary,
+            &self.learner.design.sampling,
+        );
+        self.solved = dictionary.undersmoothed();
+        let ridge = Ridge::new(&dictionary.gram, &self.solved);
+        self.model = solve(
+            dictionary,
+            &ridge,
+            ridge.select(&self.products),
+            self.targets,
+            &self.model.cells,
+            sampling,
+        )
+        .0;
+        self.targets.clone_into(&mut self.residuals);
+        if !self.model.cells.is_empty() {
+            add_cells(&self.model.cells, -1.0, &mut self.residuals);
+            self.unabsorbed = squares(&self.residuals, sampling.weights());
+        }
+        (self.learner.ridge, self.is_unsolved) = (ridge, true);
     }
 
     /// Brings the model and the residuals up to date.
     fn solve(&mut self) {
-        let (stock, sampling) = (&self.learner.stock, &self.learner.design.sampling);
-        let variances = stock.dictionary.undersmoothed();
+        let variances = self.learner.stock.dictionary.undersmoothed();
         self.solved.resize(variances.len(), 0.0);
-        if self.solved == variances && !self.has_new_cells() && !self.is_unsolved {
-            return;
+        if self.is_unsolved || self.solved != variances {
+            self.solve_coefficients();
+            let basis = Basis::new(
+                &self.model.axes,
+                self.learner.design.rows,
+                &self.model.terms,
+            );
+            basis.add_to(&mut self.residuals, -1.0, self.model.coefficients.as_ref());
+            self.is_unsolved = false;
         }
-        let ridge = Ridge::new(&stock.dictionary.gram, &variances);
-        let mut model =
-            ridge.zero_model(&stock.dictionary.axes, &stock.absorbed, self.targets.len());
-        for (grid, start) in &mut model.cells {
-            self.means(grid).inspect(|known| start.clone_from(known));
-        }
-        model.coefficients = ridge.coefficients(&self.moments);
-        self.targets.clone_into(&mut self.residuals);
-        model.add_to(&mut self.residuals, -1.0);
-        if !model.cells.is_empty() {
-            converge(&mut model, &mut self.residuals, &ridge, sampling);
-            self.targets.clone_into(&mut self.unabsorbed);
-            add_cells(&model.cells, -1.0, &mut self.unabsorbed);
-            self.measure_all();
-        }
-        (
-            self.learner.ridge,
-            self.model,
-            self.solved,
-            self.is_unsolved,
-        ) = (ridge, model, variances, false);
     }
 }

@@ -1,99 +1,185 @@
-//! Fits the dense terms and the absorbed cells together, by preconditioned conjugate gradients.
+//! Fits the dense terms and the absorbed cells together.
+//!
+//! The dense terms are eliminated, and the cells' means are found by conjugate gradients. The terms' sums
+//! over each cell are at hand, so no iteration evaluates a term.
+
+use std::sync::Arc;
 
 use super::basis::Basis;
-use super::grid::fit_cells;
+use super::dictionary::Dictionary;
+use super::grid::{Cells, Grid, add_cells, cell_sums};
 use super::model::Model;
 use super::ridge::Ridge;
 use super::{Quad, each_target, squares};
 use crate::inference::Sampling;
 use crate::numeric::dense::Mat;
-use crate::numeric::linalg::{add_scaled, dot};
 
 const MAX_ITERATIONS: usize = 60;
 /// What is left to gain, in units of the standard deviation of a sum of squared residuals.
 const TOLERANCE: f64 = 0.01;
+/// A sum of squares that falls below this share of itself has lost its digits.
+const CANCELLED: f64 = 1e-12;
 
-/// Moves `model`, whose terms are those of `ridge`, to the joint optimum, and `residuals` with it.
-/// Each part is solved exactly given the others, so a lone part needs one step.
-pub fn converge(model: &mut Model, residuals: &mut [Vec<f64>], ridge: &Ridge, sampling: &Sampling) {
-    let (rows, count, weights) = (residuals[0].len(), residuals.len(), sampling.weights());
-    let (axes, terms) = (model.axes.clone(), model.terms.clone());
-    let (basis, penalties) = (Basis::new(&axes, rows, &terms), ridge.penalties());
-    let penalised = |of: &Mat<f64>| {
-        Mat::from_fn(terms.len(), count, |term, target| {
-            penalties[term] * of[(term, target)]
-        })
-    };
-    let products = |a: &Mat<f64>, b: &Mat<f64>| {
-        each_target(|at| {
-            if at < count {
-                dot(a.col_as_slice(at), b.col_as_slice(at))
-            } else {
-                0.0
-            }
-        })
-    };
-    let is_lone = usize::from(!terms.is_empty()) + model.cells.len() == 1;
-    let (mut previous, mut change, mut least) = (None::<(Model, Quad)>, Vec::new(), [0.0; 4]);
-    for _ in 0..MAX_ITERATIONS {
-        let coordinates =
-            ridge.forward(basis.products(residuals, weights) - penalised(&model.coefficients));
-        let mut gain = products(&coordinates, &coordinates);
-        let mut direction = Model {
-            axes: axes.clone(),
-            terms: terms.clone(),
-            coefficients: ridge.backward(coordinates),
-            cells: fit_cells(&model.cells, residuals, sampling),
-        };
-        if is_lone {
-            direction.add_to(residuals, -1.0);
-            return model.add([1.0; 4], &direction);
-        }
-        let cells = cell_squares(&direction, |share| share.recip());
-        gain = each_target(|target| gain[target] + cells[target]);
-        let left = squares(residuals, weights);
-        match &previous {
-            Some((last, last_gain)) => direction.add(ratio(gain, *last_gain), last),
-            None => least = left.map(|left| 1e-24 * left),
-        }
-        if (0..count).all(|at| gain[at] <= least[at] + TOLERANCE * left[at] / (rows as f64).sqrt())
-        {
-            return;
-        }
-        change
-            .iter_mut()
-            .for_each(|target: &mut Vec<f64>| target.fill(0.0));
-        change.resize_with(count, || vec![0.0; rows]);
-        direction.add_to(&mut change, 1.0);
-        let (fitted, penalty) = (
-            squares(&change, weights),
-            products(&direction.coefficients, &penalised(&direction.coefficients)),
+/// Replaces `targets` by their residuals on the terms of `ridge` and the dictionary's grids.
+pub fn residualise(
+    dictionary: &Dictionary,
+    ridge: &Ridge,
+    targets: &mut [Vec<f64>],
+    sampling: &Sampling,
+) -> Model {
+    let basis = Basis::new(&dictionary.axes, targets[0].len(), &ridge.terms);
+    let step = |targets: &mut [Vec<f64>]| {
+        let (model, is_exact) = solve(
+            dictionary,
+            ridge,
+            basis.products(targets, sampling.weights()),
+            targets,
+            &[],
+            sampling,
         );
-        let cells = cell_squares(&direction, |share| share.recip() - 1.0);
-        let step = ratio(gain, each_target(|at| fitted[at] + penalty[at] + cells[at]));
-        model.add(step, &direction);
-        for ((residuals, change), step) in residuals.iter_mut().zip(&change).zip(step) {
-            add_scaled(residuals, -step, change);
-        }
-        previous = Some((direction, gain));
+        model.add_to(targets, -1.0);
+        (model, is_exact)
+    };
+    let (model, is_exact) = step(targets);
+    // Only a second step can tell a fit that is exact from one that nearly is.
+    if is_exact {
+        step(targets).0.plus_base(&model)
+    } else {
+        model
     }
 }
 
-/// The sums of squares of the grids' fitted values, each times a `factor` of its share.
-fn cell_squares(model: &Model, factor: impl Fn(f64) -> f64) -> Quad {
-    let mut sums = [0.0; 4];
-    for (grid, means) in &model.cells {
-        let factor = factor(grid.share);
-        for (mean, size) in means.iter().zip(&grid.sizes) {
-            sums = each_target(|at| sums[at] + factor * size * mean[at] * mean[at]);
+/// The fit of `targets`, whose `products` with the terms of `ridge` these are, from the means in `start`.
+/// Also whether the iterations stopped for want of digits.
+pub fn solve(
+    dictionary: &Dictionary,
+    ridge: &Ridge,
+    products: Mat<f64>,
+    targets: &[Vec<f64>],
+    start: &[(Arc<Grid>, Vec<Quad>)],
+    sampling: &Sampling,
+) -> (Model, bool) {
+    let gram = &dictionary.gram;
+    let started = |grid: &Arc<Grid>| start.iter().find(|(known, _)| Arc::ptr_eq(known, grid));
+    let zeros = |grid: &Arc<Grid>| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]);
+    let mut cells = Cells::from_iter(
+        gram.grids()
+            .map(|grid| started(grid).cloned().unwrap_or_else(|| zeros(grid))),
+    );
+    let dense = |products: Mat<f64>| ridge.backward(ridge.forward(products));
+    let overlap = |cells: &Cells| gram.products_with(cells, &ridge.positions, targets.len());
+    let mut is_exact = false;
+    if !cells.is_empty() {
+        // What some means add to the sums over the cells, once the dense terms have made up for them.
+        let operator = |cells: &Cells| {
+            let mut sums = own_sums(cells, targets.len(), sampling);
+            gram.subtract_fit(&mut sums, &ridge.positions, &dense(overlap(cells)));
+            sums
+        };
+        let coordinates = ridge.forward(products.clone());
+        let total = squares(targets, sampling.weights());
+        let explained = squares(
+            &Vec::from_iter((0..targets.len()).map(|at| coordinates.col_as_slice(at).to_vec())),
+            None,
+        );
+        let mut sums = cell_sums(&cells, targets, sampling);
+        gram.subtract_fit(&mut sums, &ridge.positions, &ridge.backward(coordinates));
+        let mut gradient = sums.clone();
+        if !start.is_empty() {
+            add(&mut gradient, [-1.0; 4], &operator(&cells));
+        }
+        let gained = [dot(&cells, &sums), dot(&cells, &gradient)];
+        let mut left = each_target(|at| total[at] - explained[at] - gained[0][at] - gained[1][at]);
+        let mut previous: Option<(Cells, Quad)> = None;
+        for _ in 0..MAX_ITERATIONS {
+            let mut direction = gradient.clone();
+            for (grid, sums) in &mut direction {
+                for (sum, &size) in sums.iter_mut().zip(&grid.sizes) {
+                    *sum = sum.map(|sum| {
+                        if size > 0.0 {
+                            sum * grid.share / size
+                        } else {
+                            0.0
+                        }
+                    });
+                }
+            }
+            let (gain, rows) = (dot(&direction, &gradient), targets[0].len() as f64);
+            let has_converged = |at: usize| {
+                gain[at] <= TOLERANCE * left[at].max(CANCELLED * total[at]) / rows.sqrt()
+            };
+            if previous.is_some() && (0..4).all(has_converged) {
+                break;
+            }
+            if let Some((last, last_gain)) = &previous {
+                add(&mut direction, ratio(gain, *last_gain), last);
+            }
+            let change = operator(&direction);
+            let step = ratio(gain, dot(&direction, &change));
+            add(&mut cells, step, &direction);
+            add(&mut gradient, step.map(|step| -step), &change);
+            left = each_target(|at| left[at] - step[at] * gain[at]);
+            previous = Some((direction, gain));
+        }
+        is_exact = (0..4).any(|at| left[at] < 1e3 * CANCELLED * total[at]);
+    }
+    let coefficients = dense(if cells.is_empty() {
+        products
+    } else {
+        products - overlap(&cells)
+    });
+    (
+        Model {
+            axes: dictionary.axes.clone(),
+            terms: ridge.terms.clone(),
+            coefficients,
+            cells,
+        },
+        is_exact,
+    )
+}
+
+/// The sums over each cell of the fitted values that these means give, plus their penalties.
+fn own_sums(cells: &Cells, targets: usize, sampling: &Sampling) -> Cells {
+    let (mut sums, is_lone) = (cells.clone(), cells.len() == 1);
+    if !is_lone {
+        let mut fitted = vec![vec![0.0; cells[0].0.codes.len()]; targets];
+        add_cells(cells, 1.0, &mut fitted);
+        sums = cell_sums(cells, &fitted, sampling);
+    }
+    for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
+        for ((sum, mean), size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
+            *sum = each_target(|at| {
+                size * mean[at] / grid.share
+                    + if is_lone {
+                        0.0
+                    } else {
+                        sum[at] - size * mean[at]
+                    }
+            });
         }
     }
     sums
 }
 
+fn dot(a: &Cells, b: &Cells) -> Quad {
+    let pairs = a.iter().zip(b).flat_map(|(a, b)| a.1.iter().zip(&b.1));
+    pairs.fold([0.0; 4], |sums, (a, b)| {
+        each_target(|at| sums[at] + a[at] * b[at])
+    })
+}
+
+fn add(cells: &mut Cells, factors: Quad, other: &Cells) {
+    for ((_, means), (_, others)) in cells.iter_mut().zip(other) {
+        for (mean, other) in means.iter_mut().zip(others) {
+            *mean = each_target(|at| mean[at] + factors[at] * other[at]);
+        }
+    }
+}
+
 fn ratio(above: Quad, below: Quad) -> Quad {
     each_target(|at| {
-        if below[at] > 0.0 {
+        if below[at] > 1e-12 * above[at] && below[at] > 0.0 {
             above[at] / below[at]
         } else {
             0.0

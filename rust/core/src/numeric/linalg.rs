@@ -57,6 +57,29 @@ pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
+/// Adds `count` scaled vectors, at most four, in one pass: it is the stores that take the time.
+#[inline(always)]
+pub fn add_combination<'a>(
+    target: &mut [f64],
+    count: usize,
+    scaled: impl Fn(usize) -> (f64, &'a [f64]),
+) {
+    if count == 1 {
+        return add_scaled(target, scaled(0).0, scaled(0).1);
+    }
+    let padded = |at: usize| {
+        if at < count {
+            scaled(at)
+        } else {
+            (0.0, scaled(0).1)
+        }
+    };
+    let ((ka, a), (kb, b), (kc, c), (kd, d)) = (padded(0), padded(1), padded(2), padded(3));
+    for ((target, (a, b)), (c, d)) in target.iter_mut().zip(a.iter().zip(b)).zip(c.iter().zip(d)) {
+        *target += (ka * a + kb * b) + (kc * c + kd * d);
+    }
+}
+
 /// `target = a * b`, entry by entry.
 #[inline(always)]
 pub fn multiply(target: &mut [f64], a: &[f64], b: &[f64]) {

@@ -8,3 +8,4 @@ mod repeats;
 pub use determined::is_determined;
 pub use notes::Notes;
 pub use question::{Question, are_in_step, distinct_columns, informative, refuse_identifiers};
+pub use repeats::distinct_records;

@@ -2,7 +2,7 @@
 //!
 //! Counted twice, one record inflates every statistic, whereas dropping chance agreements would
 //! bend the distribution. So copies count once only where x and y both hold *fine* numbers, which
-//! no second draw would have hit. Nothing here depends on the order of the rows.
+//! no second draw would have hit, or where z alone marks a record. Nothing here depends on the order of the rows.
 
 use super::Question;
 use crate::table::{Column, SharedColumn, Strata};
@@ -17,6 +17,9 @@ const HEAP: usize = 4;
 const NOTABLE: usize = 20;
 /// Chance makes the sizes of this many records all even once in 4,000 tables.
 const FEWEST_RECORDS: usize = 12;
+
+/// A column takes many values if two rows share one by less than this chance.
+const CHANCE_MATCH: f64 = 0.2;
 
 pub enum Repeats {
     None,
@@ -43,7 +46,7 @@ pub fn find_repeats(question: &Question) -> Repeats {
         let copies: u32 = fine.map(|record| records.counts[record] - 1).sum();
         f64::from(copies) >= FINE_SHARE * (rows - records.len()) as f64
     };
-    if explains_copies(&|record| x[record] && y[record]) {
+    if explains_copies(&|record| x[record] && y[record]) || follow_from_z(question, &records) {
         let is_large =
             |record: usize| records.counts[record] as usize * records.len() > HEAP * rows;
         let mut seen = vec![false; records.len()];
@@ -61,6 +64,39 @@ pub fn find_repeats(question: &Question) -> Repeats {
         Repeats::Suspected
     } else {
         Repeats::None
+    }
+}
+
+/// Whether z tells most rows apart, and yet those that it does not are nearly always equal in x and y,
+/// which both take many values.
+fn follow_from_z(question: &Question, records: &Strata) -> bool {
+    let (rows, sites) = (
+        question.rows(),
+        Strata::of(question.z.iter().map(|column| &**column), question.rows()),
+    );
+    let is_diverse = |side: &[SharedColumn]| {
+        side.iter()
+            .any(|column| 2.0 * column.ranks().pairs() < CHANCE_MATCH * (rows * rows) as f64)
+    };
+    let copies = rows - records.len();
+    2 * sites.len() >= rows
+        && copies >= FEWEST_RECORDS
+        && 5 * copies >= 4 * (rows - sites.len())
+        && is_diverse(&question.x)
+        && is_diverse(&question.y)
+}
+
+/// The rows of a whole table that count, if some repeat others. Its two most diverse columns stand for x and y.
+pub fn distinct_records(columns: &[SharedColumn]) -> Option<Vec<u32>> {
+    if columns.iter().any(|column| column.is_distinct()) {
+        return None;
+    }
+    let mut z = columns.to_vec();
+    z.sort_by_cached_key(|column| std::cmp::Reverse(column.ranks().pairs() as u64));
+    let (x, y) = (vec![z.pop()?], vec![z.pop()?]);
+    match find_repeats(&Question { x, y, z }) {
+        Repeats::Found(rows) => Some(rows),
+        _ => None,
     }
 }
 

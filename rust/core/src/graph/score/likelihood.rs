@@ -23,6 +23,9 @@ use crate::table::{Column, Kind, Strata};
 
 /// With more rows, the fits would mostly learn how wrong the model is, and slowly.
 const MOST_ROWS: usize = 5000;
+/// Beyond this many neighbours a column, the work grows with their square. The rows are cut to match,
+/// as far as the second number.
+const DENSE: (f64, usize) = (4.0, 2000);
 /// A table of counts cannot be the wrong model, and its equal rows are merged.
 const MOST_COUNTED_ROWS: usize = 20_000;
 /// How far a search goes downhill: nats, and nats for each row. The fits are dear, and the additive
@@ -67,15 +70,15 @@ struct Gain {
 }
 
 impl<'a> Likelihood<'a> {
-    /// The rows of `variables` must be in random order.
-    pub fn new(variables: &[Variable], knowledge: &'a Knowledge) -> Self {
+    /// The rows of `variables` must be in random order. A column has about `degree` neighbours.
+    pub fn new(variables: &[Variable], knowledge: &'a Knowledge, degree: f64) -> Self {
         let is_discrete = variables
             .iter()
             .all(|variable| variable.observed.is_discrete());
         let rows = variables[0].rows().min(if is_discrete {
             MOST_COUNTED_ROWS
         } else {
-            MOST_ROWS
+            ((MOST_ROWS as f64 * (DENSE.0 / degree).powi(2)) as usize).clamp(DENSE.1, MOST_ROWS)
         });
         let variables = take_all(variables, &Vec::from_iter(0..rows as u32));
         let bases = parallel::each(&variables, Terms::new);
@@ -477,7 +480,7 @@ mod tests {
             tiers: vec![None; N],
             ..Knowledge::default()
         };
-        Likelihood::new(&variables, &knowledge)
+        Likelihood::new(&variables, &knowledge, 1.0)
             .gain(0, &Vec::from_iter(1..N))
             .total
             / ROWS as f64

@@ -4,7 +4,7 @@
 use crate::numeric::dense::{Mat, MatRef};
 
 use crate::numeric::dense::{Cholesky, add_gram, add_product, mirror, squared_norm};
-use crate::numeric::linalg::{add_scaled, dot, sum};
+use crate::numeric::linalg::{self, add_combination, dot, sum};
 
 /// A Gram matrix with a ridge on its diagonal, factorised.
 pub struct Ridge {
@@ -101,9 +101,16 @@ simd! {
     /// As [`cross`], for columns that lie apart and are too few to be worth copying together.
     pub fn dots(a: &[&[f64]], b: &[&[f64]]) -> Mat<f64> {
         let mut products = Mat::zeros(a.len(), b.len());
-        for (i, a) in a.iter().enumerate() {
+        for (i, a) in a.chunks(4).enumerate() {
             for (j, b) in b.iter().enumerate() {
-                products[(i, j)] = dot(a, b);
+                let out = &mut products.col_as_slice_mut(j)[4 * i..][..a.len()];
+                if let Ok(four) = <[&[f64]; 4]>::try_from(a) {
+                    out.copy_from_slice(&linalg::dots(b, four));
+                    continue;
+                }
+                for (out, a) in out.iter_mut().zip(a) {
+                    *out = dot(a, b);
+                }
             }
         }
         products
@@ -139,8 +146,8 @@ simd! {
     /// The sum of `columns`, each times its coefficient.
     pub fn combine(columns: &[&[f64]], coefficients: &[f64]) -> Vec<f64> {
         let mut sum = vec![0.0; columns[0].len()];
-        for (column, &coefficient) in columns.iter().zip(coefficients) {
-            add_scaled(&mut sum, coefficient, column);
+        for (columns, coefficients) in columns.chunks(4).zip(coefficients.chunks(4)) {
+            add_combination(&mut sum, columns.len().min(coefficients.len()), |at| (coefficients[at], columns[at]));
         }
         sum
     }

@@ -13,7 +13,7 @@ mod steps;
 use std::sync::Arc;
 
 use super::axis::{Axis, Function};
-use super::design::{Design, absorb, unpenalised_freedom};
+use super::design::Design;
 use super::dictionary::{Dictionary, persistence};
 use super::grid::{Cut, Grid};
 use super::model::Model;
@@ -29,7 +29,6 @@ const FEATURE_HALVINGS: usize = 12;
 /// All that one learner has on offer.
 pub struct Stock {
     pub dictionary: Dictionary,
-    pub absorbed: Vec<Arc<Grid>>,
     /// Whether the fit has changed in a way that its variances do not show.
     changed: bool,
 }
@@ -38,21 +37,12 @@ impl Stock {
     pub fn new(design: &Design) -> Self {
         Self {
             dictionary: design.dictionary.clone(),
-            absorbed: design.absorbed.clone(),
             changed: false,
         }
     }
 
     pub fn take_change(&mut self) -> bool {
         std::mem::take(&mut self.changed)
-    }
-
-    /// The means of rows that are equal in z span every function of it.
-    pub fn keep_only_exact_cells(&mut self, design: &Design) {
-        self.dictionary =
-            Dictionary::bare(design.axes(), Vec::new(), design.rows, &design.sampling);
-        self.absorbed
-            .retain(|grid| design.is_matched_by(std::slice::from_ref(grid)));
     }
 
     /// The finest cut along an axis, unless it has no curves or is too blurred for them.
@@ -205,8 +195,6 @@ pub struct Families {
     /// Whether this fit has had its first look, and its projection pursuit.
     looked: bool,
     pursued: bool,
-    /// The axes along which it has been offered a staircase.
-    staircases: Vec<usize>,
     is_first_fit: bool,
     links: Links,
     /// The axes that span z, once they have been asked for.
@@ -322,24 +310,19 @@ impl Families {
                 offered = true;
                 continue;
             }
-            let is_rough = !look.are_features
-                && profile.axis < look.design.columns
-                && look.curve_freedom(profile.axis) > tuning::ROUGH_CURVE;
-            if is_rough
-                && !self.staircases.contains(&profile.axis)
-                && staircases::offer(stock, look, profile.axis)
-            {
-                self.staircases.push(profile.axis);
+            let is_fine =
+                profile.axis < look.design.columns && cells::is_finer_than_curves(&profile.view);
+            let is_rough = is_fine
+                || profile.axis < look.design.columns
+                    && look.curve_freedom(profile.axis) > tuning::ROUGH_CURVE;
+            if is_rough && !look.are_features && staircases::offer(stock, look, &profile) {
                 offered = true;
                 continue;
             }
             offered |= steps::offer(stock, look, profile.axis, &profile.steps, &[]);
             offered |= if cycles::offer(stock, look, &profile) {
                 true
-            } else if profile.steps.is_empty()
-                && cells::is_finer_than_curves(&profile.view)
-                && profile.axis < look.design.columns
-            {
+            } else if profile.steps.is_empty() && is_fine {
                 self.absorb(stock, look, &profile.view, end)
             } else {
                 curves::offer(stock, &profile)
@@ -377,8 +360,9 @@ impl Families {
         };
         // Cells that an earlier fit has partly absorbed show only the rest of their signal.
         let earlier = stock
-            .absorbed
-            .iter()
+            .dictionary
+            .gram
+            .grids()
             .find(|known| known.cut == choice.cut)
             .map_or(0.0, |known| known.share);
         let mut grid = Grid::new(axes, design.rows, choice.cut, &design.sampling);
@@ -386,16 +370,22 @@ impl Families {
             return false;
         }
         grid.share = 1.0 - (1.0 - earlier) * (1.0 - choice.share);
-        let (grid, mut absorbed) = (Arc::new(grid), stock.absorbed.clone());
-        if !absorb(&mut absorbed, grid.clone())
-            || unpenalised_freedom(&stock.dictionary, &absorbed) > 0.75 * design.rows as f64
+        let (grid, gram) = (Arc::new(grid), &mut stock.dictionary.gram);
+        let replaced: f64 = gram
+            .grids()
+            .filter(|known| grid.covers(known))
+            .map(|known| known.freedom())
+            .sum();
+        if !gram.lacks(&grid)
+            || gram.unpenalised_freedom() + grid.freedom() - replaced > 0.75 * design.rows as f64
         {
             return false;
         }
-        (stock.absorbed, stock.changed) = (absorbed, true);
+        gram.absorb(grid.clone());
+        stock.changed = true;
         self.leftovers.push((grid, choice.leftover));
         self.leftovers
-            .retain(|(grid, _)| stock.absorbed.iter().any(|known| Arc::ptr_eq(known, grid)));
+            .retain(|(grid, _)| gram.grids().any(|known| Arc::ptr_eq(known, grid)));
         true
     }
 

@@ -2,27 +2,37 @@
 
 use std::sync::Arc;
 
-use super::steps::{self, HALVINGS, PLACES, peaks, steps_on, value_at};
-use super::{Look, Stock, search_cost};
+use super::steps::{self, HALVINGS, MAX_STEPS, PLACES, peaks, steps_on, value_at};
+use super::{Look, Profile, Stock, search_cost};
 use crate::learn::Targets;
 use crate::learn::criterion::threshold;
 use crate::learn::scan::{Sums, merged};
 use crate::numeric::linalg::dot;
 
-pub(super) fn offer(stock: &mut Stock, look: &Look, axis: usize) -> bool {
-    let parent = stock.dictionary.axes[axis].clone();
-    let (partial, freedom) = partial_residuals(look, axis);
+pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
+    let (axis, parent) = (profile.axis, stock.dictionary.axes[profile.axis].clone());
+    let (partial, mut freedom) = partial_residuals(look, axis);
     let halvings = HALVINGS.min((2 * parent.level_count).next_power_of_two().ilog2() as usize);
     let cells = look
         .scan
         .of(&partial, &look.design.sampling)
         .along(&parent, halvings, &[]);
 
-    // Against the terms that they would replace, in twice the log likelihood.
+    // Against the terms that they would replace and the cells that would follow, in twice the log likelihood.
     let (total, now) = (
         merged(&cells, cells.len())[0],
         look.scan.freedom * look.scan.targets,
     );
+    let mut rival = now;
+    let paying = profile
+        .view
+        .levels
+        .iter()
+        .filter(|level| level.pays(search_cost(1)));
+    if let Some(level) = paying.max_by(|a, b| a.sure_signal().total_cmp(&b.sure_signal())) {
+        rival = (now - look.scan.targets * (level.signal + level.cells)).max(0.02 * now);
+        freedom += level.cells;
+    }
     let mut left = total.square() / look.scan.effect.weighting
         - dot(&total.residuals(), &total.residuals()) / total.weight();
     let (cost, effect) = (
@@ -30,13 +40,17 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, axis: usize) -> bool {
         look.scan.effect.of(parent.persistence),
     );
     let (splits, mut best) = (
-        segment(&cells, freedom as usize),
-        (-2.0 * look.scan.targets * freedom, 0),
+        segment(&cells, MAX_STEPS.min(freedom as usize)),
+        (-2.0 * look.scan.targets * freedom, 0, now),
     );
     for (count, (score, _)) in (1..).zip(&splits) {
-        left = (left - score).max(1e-3 * now);
-        let gain = now * (now / left).ln() / effect - cost * count as f64;
-        best = if gain > best.0 { (gain, count) } else { best };
+        left = (left - score).max(1e-5 * now);
+        let gain = now * (rival / left).ln() / effect - cost * count as f64;
+        best = if gain > best.0 {
+            (gain, count, left)
+        } else {
+            best
+        };
     }
 
     let (bin, known) = (
@@ -70,7 +84,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, axis: usize) -> bool {
         .iter_mut()
         .filter(|block| block.order == 0 && steps.contains(&block.sets[0]))
     {
-        block.variance = total.square() / total.weight();
+        block.variance = total.square() / total.weight() * now / best.2;
     }
     true
 }

@@ -19,7 +19,7 @@ pub const PLACES: usize = 20;
 /// Steps are sought between bins of at most this many halvings, and then moved to their rows.
 pub const HALVINGS: usize = 12;
 /// There may be this many steps, and one more for each column.
-const MAX_STEPS: usize = 100;
+pub const MAX_STEPS: usize = 100;
 
 /// The steps on `parent`: each one's axis, and the number of rows below it.
 pub fn steps_on<'a>(
