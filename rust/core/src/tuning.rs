@@ -80,6 +80,9 @@ pub const MAX_BIAS: f64 = 4.0;
 /// A score's variance is at least this share of what shuffling near rows gives. At 1 the floor would
 /// bind for half of all ordinary scores.
 pub const VARIANCE_FLOOR: f64 = 0.75;
+/// The weight of the allowance for skew under sampling weights. The first-order value, 1, left a size of
+/// 0.072 where weights follow the product of the noises, and 0 one of 0.16.
+pub const SKEW: f64 = 1.25;
 /// The shares of the level: monotone, nonlinear, varying with z, local. The first then needs 2.13
 /// deviations at 0.05, where a test for it alone would need 1.96.
 pub const SHARES: [f64; 4] = [0.66, 0.14, 0.12, 0.08];

@@ -197,6 +197,9 @@ impl Pairing<'_> {
                     / (totals[0][a] * totals[1][b] * strengths[c] + 1e-300),
             );
         }
+        if weighting > 1.0 {
+            sums.allow_for_skew();
+        }
         if let (Some(groups), [sum]) = (groups, &sums.sums[..]) {
             return Some((
                 student(sum * sum / (mean * (1.0 + allowance)), groups.strata.len()),

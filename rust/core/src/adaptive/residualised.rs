@@ -7,7 +7,7 @@ use super::features::{Discrete, falling_weight, mid_ranks, rank_features, smooth
 use crate::learn::{Axis, Design, Fit, Learner, MAX_TARGETS, Scale, Targets};
 use crate::numeric::linalg::{dot, sum, weighted_dot};
 use crate::numeric::parallel;
-use crate::table::{Column, Strata};
+use crate::table::{Column, Strata, range};
 
 /// Residuals this small against the column's spread are rounding error.
 const ROUNDING: f64 = 1e-9;
@@ -232,8 +232,11 @@ impl Residualised {
 
     fn with_fit(mut self, learner: &Learner, design: &Design) -> Self {
         // A mean leverage errs by a share of the variance about equal to itself.
-        let is_light = design.sampling.weights().is_none()
-            && learner.dense_freedom() < 0.02 * design.rows as f64;
+        let heaviest = design
+            .sampling
+            .weights()
+            .map_or(1.0, |weights| range(weights).1);
+        let is_light = heaviest * learner.dense_freedom() < 0.02 * design.rows as f64;
         let mut lost = if is_light {
             learner.rough_leverages()
         } else {
@@ -275,7 +278,7 @@ impl Residualised {
 
 impl Bounds {
     fn new(table: &[f64], codes: &[u32], residuals: &[f64]) -> Self {
-        let (low, high) = crate::table::range(table);
+        let (low, high) = range(table);
         let mean = |(&code, residual): (&u32, &f64)| {
             ((table[code as usize] - residual - low) / (high - low)).clamp(0.0, 1.0)
         };

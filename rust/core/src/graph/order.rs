@@ -37,6 +37,13 @@ impl Dag {
         families.flat_map(|(child, parents)| parents.iter().map(move |&parent| (parent, child)))
     }
 
+    /// The columns, those with the most parents first: the order in which to start work on them.
+    pub fn by_parents(&self) -> Vec<usize> {
+        let mut columns = Vec::from_iter(0..self.parents.len());
+        columns.sort_by_key(|&column| std::cmp::Reverse(self.parents[column].len()));
+        columns
+    }
+
     pub fn joins(&self, a: usize, b: usize) -> bool {
         self.parents[a].contains(&b) || self.parents[b].contains(&a)
     }
@@ -258,15 +265,22 @@ impl<'a> Order<'a> {
                 if self.near[column].binary_search(&other).is_err() {
                     continue;
                 }
-                let theirs = self.family_among(other, |c| {
-                    if c == column {
-                        !is_ahead
-                    } else {
-                        self.position[c] < place
-                    }
-                });
-                let own =
-                    self.family_among(column, |c| self.position[c] < place + usize::from(is_ahead));
+                let (theirs, own) = parallel::join(
+                    || {
+                        self.family_among(other, |c| {
+                            if c == column {
+                                !is_ahead
+                            } else {
+                                self.position[c] < place
+                            }
+                        })
+                    },
+                    || {
+                        self.family_among(column, |c| {
+                            self.position[c] < place + usize::from(is_ahead)
+                        })
+                    },
+                );
                 gain_of_others += theirs.gain - self.families[other].gain;
                 let gain = gain_of_others + own.gain - self.families[column].gain;
                 if gain > best.0 {

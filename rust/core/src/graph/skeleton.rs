@@ -99,7 +99,6 @@ impl Skeleton<'_> {
             dag,
         }: Draft,
     ) -> Found {
-        let columns = self.knowledge.tiers.len();
         let mut found = Found {
             near: neighbours(self.knowledge, dag.arrows()),
             dag,
@@ -132,7 +131,7 @@ impl Skeleton<'_> {
         // A new parent can show that an old one only stood in for it.
         let each =
             |child| self.needless_parents(child, found.dag.parents[child].clone(), usize::MAX);
-        found.remove(parallel::jobs(0..columns, each).concat());
+        found.remove(parallel::jobs(found.dag.by_parents(), each).concat());
         found
     }
 
@@ -183,7 +182,7 @@ impl Skeleton<'_> {
         let needless = |most: usize| {
             let each = |child| self.needless_parents(child, dag.parents[child].clone(), most);
             self.progress
-                .each("testing", 0..found.near.len(), each)
+                .each("testing", dag.by_parents().into_iter(), each)
                 .concat()
         };
         let mut removed = needless(1);

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use crate::numeric::dense::Mat;
-
 use super::Groups;
 use super::null::Cumulants;
-use crate::numeric::dense::{add_gram, add_product, mirror};
+use crate::numeric::dense::{Mat, add_gram, add_product, mirror, squared_norm};
 use crate::numeric::linalg::{add_scaled, dot};
 use crate::numeric::parallel;
+use crate::tuning;
 
 const TILE_ROWS: usize = 256;
 
@@ -31,6 +30,8 @@ pub struct ScoreSums {
     pub covariance: Mat<f64>,
     /// The sums of the fourth and sixth powers of the units' lengths.
     powers: [f64; 2],
+    /// The sum of the units' scores, each times its squared length.
+    skews: Vec<f64>,
 }
 
 impl ScoreSums {
@@ -70,18 +71,20 @@ impl ScoreSums {
             sums: vec![0.0; count],
             covariance: Mat::zeros(count, count),
             powers: [0.0; 2],
+            skews: vec![0.0; count],
         }
     }
 
     fn add_units(&mut self, scores: &Mat<f64>, copies: &[f64]) {
         add_gram(self.covariance.as_mut(), 1.0, scores.as_ref());
-        let [fourth, sixth] = powers(scores, copies);
+        let [fourth, sixth] = powers(scores, copies, &mut self.skews);
         self.powers = [self.powers[0] + fourth, self.powers[1] + sixth];
     }
 
     fn add(mut self, other: Self) -> Self {
         add_scaled(&mut self.sums, 1.0, &other.sums);
         add_scaled(&mut self.powers, 1.0, &other.powers);
+        add_scaled(&mut self.skews, 1.0, &other.skews);
         self.covariance += other.covariance;
         self
     }
@@ -89,6 +92,17 @@ impl ScoreSums {
     fn done(mut self) -> Self {
         mirror(self.covariance.as_mut());
         self
+    }
+
+    /// Where a few heavy units all pull one way, a sum the other way means that some were missed, and
+    /// their variance with them. This shrinks the sums by the variance that the units would have if they
+    /// were tilted to sum to 0, to first order, if that is more.
+    pub fn allow_for_skew(&mut self) {
+        let square = squared_norm(self.covariance.as_ref()).max(f64::MIN_POSITIVE);
+        let shrinkage = (1.0 - tuning::SKEW * dot(&self.skews, &self.sums) / square)
+            .max(1.0)
+            .sqrt();
+        self.sums.iter_mut().for_each(|sum| *sum /= shrinkage);
     }
 
     /// The cumulants of the squared length of the sums when each unit gets a random sign.
@@ -149,12 +163,15 @@ simd! {
 }
 
 simd! {
-    fn powers(scores: &Mat<f64>, copies: &[f64]) -> [f64; 2] {
+    fn powers(scores: &Mat<f64>, copies: &[f64], skews: &mut [f64]) -> [f64; 2] {
         let mut squares = vec![0.0; scores.nrows()];
         for score in 0..scores.ncols() {
             for (square, value) in squares.iter_mut().zip(scores.col_as_slice(score)) {
                 *square += value * value;
             }
+        }
+        for (score, skew) in skews.iter_mut().enumerate() {
+            *skew += dot(scores.col_as_slice(score), &squares);
         }
         let mut each = squares.clone();
         each.iter_mut().zip(copies).for_each(|(each, copies)| *each /= copies);

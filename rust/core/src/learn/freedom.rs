@@ -74,10 +74,11 @@ impl Learner<'_> {
 
     /// The same with the dense terms' part at its mean, which needs no pass over them.
     pub fn rough_leverages(&self) -> Vec<f64> {
-        self.add_absorbed(vec![
-            self.dense_freedom() / self.design.rows as f64;
-            self.design.rows
-        ])
+        let mean = self.dense_freedom() / self.design.rows as f64;
+        self.add_absorbed(match self.design.sampling.weights() {
+            Some(weights) => weights.iter().map(|weight| weight * mean).collect(),
+            None => vec![mean; self.design.rows],
+        })
     }
 
     pub fn dense_freedom(&self) -> f64 {

@@ -1,7 +1,6 @@
 //! The k nearest neighbours of every point of a leaf, for k in the tens to thousands.
 
 use super::scan::{LEAF_SIZE, Slots};
-use super::shortlist::Wide;
 use super::{Distance, Scan, Shortlist, Tree};
 
 /// A leaf's first bound is the previous leaf's largest squared radius times this.
@@ -15,7 +14,6 @@ pub struct Search<'a> {
     found: Vec<Shortlist>,
     /// The root and the largest radius of the previous leaf.
     previous: Option<(usize, Distance)>,
-    wide: Wide,
 }
 
 impl<'a> Search<'a> {
@@ -27,7 +25,6 @@ impl<'a> Search<'a> {
             scan: Scan::new(tree),
             found,
             previous: None,
-            wide: Wide::detect(),
         }
     }
 
@@ -66,7 +63,7 @@ simd! {
     /// Finds the neighbours of those `anchors` that have `wanted` points within `bound`, and returns
     /// about their largest radius. The others are left with too few.
     fn solve_within(search: &mut Search<'_>, leaf: usize, anchors: Slots, wanted: usize, bound: Distance) -> Distance {
-        let (scan, found, wide) = (&mut search.scan, &mut search.found[..LEAF_SIZE], search.wide);
+        let (scan, found) = (&mut search.scan, &mut search.found[..LEAF_SIZE]);
         let mut bounds = [Distance::ZERO; LEAF_SIZE];
         for anchor in anchors {
             found[anchor].clear();
@@ -79,16 +76,16 @@ simd! {
             for anchor in near {
                 let squares = scan.add_squares(anchor, scan.axes(), [0.0; LEAF_SIZE]);
                 let list = &mut found[anchor];
-                list.offer(&scan.distances(anchor, &squares), &positions, bounds[anchor], wide);
+                list.offer(&scan.distances(anchor, &squares), &positions, bounds[anchor]);
                 if list.positions().len() > 2 * wanted {
-                    bounds[anchor] = list.trim(wanted, wide);
+                    bounds[anchor] = list.trim(wanted);
                 }
             }
         }
         let mut radius = Distance::ZERO;
         for anchor in anchors {
             if found[anchor].positions().len() >= wanted {
-                radius = radius.max(found[anchor].trim(wanted, wide));
+                radius = radius.max(found[anchor].trim(wanted));
             }
         }
         radius
@@ -107,7 +104,6 @@ mod tests {
         let tree = Tree::grouped(&columns, groups, LEAF_SIZE);
         let mut search = Search::new(&tree, k);
         for leaf in tree.leaves() {
-            search.wide = [Wide::NEVER, Wide::detect()][leaf % 2];
             for (anchor, near) in tree.nodes()[leaf].positions().zip(search.around(leaf)) {
                 let row = tree.rows()[anchor];
                 let distance = |other: u32| {

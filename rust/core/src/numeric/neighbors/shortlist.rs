@@ -58,18 +58,10 @@ impl Shortlist {
         distances: &Block<Distance>,
         positions: &Block<u32>,
         bound: Distance,
-        #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] wide: Wide,
     ) {
         let free = self.count..self.count + LEAF_SIZE;
         let (kept_distances, kept_positions) =
             (&mut self.distances[free.clone()], &mut self.positions[free]);
-        #[cfg(target_arch = "x86_64")]
-        if wide.0 {
-            // SAFETY: `wide` is set only where the processor has AVX-512, and both slices hold a block.
-            self.count +=
-                unsafe { compress(distances, positions, bound, kept_distances, kept_positions) };
-            return;
-        }
         let within = Slots::matching(|slot| distances[slot].is_other_within(bound));
         for (slot, kept) in within.zip(kept_distances.iter_mut().zip(kept_positions)) {
             (*kept.0, *kept.1) = (distances[slot], positions[slot]);
@@ -79,14 +71,14 @@ impl Shortlist {
 
     /// Keeps the `wanted` nearest points, of at least as many, and returns a bound around just them.
     #[inline(always)]
-    pub(super) fn trim(&mut self, wanted: usize, wide: Wide) -> Distance {
+    pub(super) fn trim(&mut self, wanted: usize) -> Distance {
         let count = std::mem::take(&mut self.count);
         let cut = cut_after(&self.distances[..count], wanted);
         self.distances[count..count.next_multiple_of(LEAF_SIZE)].fill(Distance::ZERO);
         for start in (0..count).step_by(LEAF_SIZE) {
             let distances = block_of(&self.distances, start..start + LEAF_SIZE, Distance::ZERO);
             let positions = block_of(&self.positions, start..start + LEAF_SIZE, 0);
-            self.offer(&distances, &positions, cut, wide);
+            self.offer(&distances, &positions, cut);
         }
         cut
     }
@@ -120,65 +112,4 @@ fn cut_after(distances: &[Distance], wanted: usize) -> Distance {
         }) = (guess, count);
     }
     *distances.to_vec().select_nth_unstable(wanted - 1).1
-}
-
-/// Whether the processor can pack chosen lanes together in one instruction. The compiler never
-/// emits that instruction by itself.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-pub(super) struct Wide(bool);
-
-impl Wide {
-    #[cfg(test)]
-    pub(super) const NEVER: Self = Self(false);
-
-    pub(super) fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        return Self(is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl"));
-        #[cfg(not(target_arch = "x86_64"))]
-        Self(false)
-    }
-}
-
-/// Copies the points that [`Distance::is_other_within`] `bound` to the front of the two slices, and
-/// returns their number.
-///
-/// # Safety
-///
-/// Both slices must hold at least a block.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,avx512vl")]
-#[inline]
-unsafe fn compress(
-    distances: &Block<Distance>,
-    positions: &Block<u32>,
-    bound: Distance,
-    kept_distances: &mut [Distance],
-    kept_positions: &mut [u32],
-) -> usize {
-    use std::arch::x86_64::*;
-
-    let (one, bound) = (
-        _mm512_set1_epi64(1),
-        _mm512_set1_epi64(bound.to_scale().to_bits() as i64),
-    );
-    let mut kept = 0;
-    for (distances, positions) in distances.chunks_exact(8).zip(positions.chunks_exact(8)) {
-        // SAFETY: each chunk holds eight values, and `kept` never passes the start of the chunk.
-        unsafe {
-            let distances = _mm512_loadu_si512(distances.as_ptr().cast());
-            let positions = _mm256_loadu_si256(positions.as_ptr().cast());
-            let within = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(distances, one), bound);
-            _mm512_storeu_si512(
-                kept_distances.as_mut_ptr().add(kept).cast(),
-                _mm512_maskz_compress_epi64(within, distances),
-            );
-            _mm256_storeu_si256(
-                kept_positions.as_mut_ptr().add(kept).cast(),
-                _mm256_maskz_compress_epi32(within, positions),
-            );
-            kept += within.count_ones() as usize;
-        }
-    }
-    kept
 }
