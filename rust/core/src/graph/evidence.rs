@@ -15,6 +15,8 @@ pub(super) const FEWEST_ROWS: usize = 10;
 /// once its p-value is below the second share of the level.
 const GROWTH: usize = 6;
 const SETTLED: f64 = 1e-3;
+/// No look is longer. So many rows show a partial correlation of 0.01.
+const MOST_ROWS: usize = 200_000;
 
 /// The outcome of a test that could be made.
 #[derive(Clone, Copy, Debug)]
@@ -155,6 +157,37 @@ impl<'a> Evidence<'a> {
         (finding.figures.is_none() || !control()).then_some(gappiest)
     }
 
+    /// Whether a long table's second look finds nothing, so that a pair for which nothing else speaks is
+    /// not worth all the rows.
+    pub(super) fn is_hopeless(&self, a: usize, b: usize, given: &[usize]) -> bool {
+        let columns = question(a, b, &given[..given.len().min(self.depth)]);
+        let rows = complete_rows(self.variables, &columns);
+        let look = self.looks(rows.as_deref()).nth(1);
+        look.and_then(|look| self.test_on(&columns, Some(&look)))
+            .is_some_and(|figures| figures.pvalue > self.alpha)
+    }
+
+    /// Ever more of these `rows`, or of all, up to half of those that a test may read.
+    fn looks(&self, rows: Option<&[u32]>) -> impl Iterator<Item = Vec<u32>> {
+        let count = rows
+            .map_or(self.variables[0].rows(), <[u32]>::len)
+            .min(MOST_ROWS);
+        let sizes = std::iter::successors(self.first_look, |size| Some(GROWTH * size));
+        sizes
+            .take_while(move |size| 2 * size <= count)
+            .filter_map(move |size| self.last(rows, size))
+    }
+
+    /// The last so many, if there are more: the likelihood picked the edges on the first.
+    fn last(&self, rows: Option<&[u32]>, size: usize) -> Option<Vec<u32>> {
+        let count = rows.map_or(self.variables[0].rows(), <[u32]>::len);
+        (size < count).then(|| {
+            (count - size..count)
+                .map(|at| rows.map_or(at as u32, |rows| rows[at]))
+                .collect()
+        })
+    }
+
     /// The test on the rows that are complete in its own columns and in `also_present`.
     fn figures(
         &self,
@@ -163,27 +196,23 @@ impl<'a> Evidence<'a> {
         given: &[usize],
         also_present: Option<&[usize]>,
     ) -> Option<Figures> {
-        let mut columns = [&[a.min(b), a.max(b)], given].concat();
-        columns[2..].sort_unstable();
+        let columns = question(a, b, given);
         let run = || {
             let rows = complete_rows(
                 self.variables,
                 &[&columns, also_present.unwrap_or(&[])].concat(),
             );
-            let count = rows.as_ref().map_or(self.variables[a].rows(), Vec::len);
-            let looks = std::iter::successors(self.first_look, |look| Some(GROWTH * look))
-                .take_while(|look| 2 * look <= count);
-            // The last rows, since the likelihood picked the edges on the first.
-            let last = |look: usize| {
-                rows.as_ref().map_or_else(
-                    || (0..count as u32).skip(count - look).collect(),
-                    |rows| rows[count - look..].to_vec(),
-                )
-            };
-            let mut early = looks.filter_map(|look| self.test_on(&columns, Some(&last(look))));
+            let mut early = self
+                .looks(rows.as_deref())
+                .filter_map(|look| self.test_on(&columns, Some(&look)));
             early
                 .find(|figures| figures.pvalue < SETTLED * self.alpha)
-                .or_else(|| self.test_on(&columns, rows.as_deref()))
+                .or_else(|| {
+                    let most = self
+                        .last(rows.as_deref(), MOST_ROWS)
+                        .filter(|_| self.first_look.is_some());
+                    self.test_on(&columns, most.as_deref().or(rows.as_deref()))
+                })
         };
         match also_present {
             Some(_) => run(),
@@ -209,6 +238,13 @@ impl<'a> Evidence<'a> {
         });
         Some(pooled(&each.collect::<Option<Vec<_>>>()?, &variables[..2]))
     }
+}
+
+/// The pair and then its conditions, each in increasing order.
+fn question(a: usize, b: usize, given: &[usize]) -> Vec<usize> {
+    let mut columns = [&[a.min(b), a.max(b)], given].concat();
+    columns[2..].sort_unstable();
+    columns
 }
 
 /// One outcome from those on each imputation. A category has a coefficient for each level but one.

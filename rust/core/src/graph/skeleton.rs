@@ -266,9 +266,9 @@ impl Skeleton<'_> {
             if is_wanted
                 && !is_settled
                 && self.knowledge.allows(cause, effect)
-                && !candidates[effect].contains(&cause)
+                && candidates[effect].iter().all(|&(known, _)| known != cause)
             {
-                candidates[effect].push(cause);
+                candidates[effect].push((cause, support));
                 count += 1;
             }
         }
@@ -277,7 +277,10 @@ impl Skeleton<'_> {
         self.progress
             .each("testing", families, |(child, (parents, candidates))| {
                 let scored = parents.len();
-                for cause in candidates {
+                for (cause, support) in candidates {
+                    if support <= 0.0 && self.evidence.is_hopeless(cause, child, parents) {
+                        continue;
+                    }
                     let finding = self.evidence.weigh(cause, child, parents);
                     // A test that had to leave out a parent may be seeing that parent's effect.
                     if finding.is_dependent(level) && finding.given.len() == parents.len() {
