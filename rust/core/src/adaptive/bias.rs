@@ -9,6 +9,7 @@ use super::neighbours::Neighbours;
 use super::side::Side;
 use crate::learn::Design;
 use crate::numeric::linalg::dot;
+use crate::table::Strata;
 use crate::tuning;
 
 /// In more dimensions than this, no rows are near.
@@ -73,14 +74,14 @@ impl Bias {
             other_variance: tuning::EXPOSURE * (prior + other),
         };
         // Under a slight prior the observation matters only by overruling it, so the search for neighbours
-        // is left for statistics that a bias too faint for the fits could explain.
+        // is left for statistics that a bias too faint for the fits could explain, and of which cells show a hint.
         let leading = sides.map(|side| side.features.first().map_or(&[][..], Vec::as_slice));
-        let score = dot(leading[0], leading[1]).abs() / (design.rows as f64).sqrt();
-        let is_telling = numbers.len() <= 3 && !design.is_exact() && (1.7..8.0).contains(&score);
+        let score = dot(leading[0], leading[1]) / (design.rows as f64).sqrt();
+        let is_telling = || numbers.len() <= 3 && !design.is_exact() && (1.7..8.0).contains(&score.abs()) && score.signum() * agreement(leading, &design.near_rows(2)) > 0.5;
         let can_observe = rows_are_independent
             && leading.iter().all(|feature| !feature.is_empty())
             && (1..=16).contains(&numbers.len());
-        if can_observe && (prior > SLIGHT || is_telling) {
+        if can_observe && (prior > SLIGHT || is_telling()) {
             let dimensions = design.dimensions(&numbers);
             if dimensions <= MAX_DIMENSIONS {
                 bias.observe(
@@ -135,6 +136,20 @@ impl Bias {
         self.variance =
             prior * noise / (seen * seen * prior + noise) + 0.25 * (prior - self.variance);
     }
+}
+
+/// The products of x in one row and y in another of its cell, as a normal score.
+fn agreement([x, y]: [&[f64]; 2], cells: &Strata) -> f64 {
+    let mut sums = vec![[0.0; 3]; cells.len()];
+    for ((x, y), &cell) in x.iter().zip(y).zip(&cells.codes) {
+        let sum = &mut sums[cell as usize];
+        *sum = [sum[0] + x, sum[1] + y, sum[2] + x * y];
+    }
+    let (mut total, mut variance) = (0.0, f64::MIN_POSITIVE);
+    for ([x, y, own], size) in sums.into_iter().zip(cells.counts.iter().map(|&count| f64::from(count))) {
+        (total, variance) = (total + (x * y - own) / size, variance + 1.0 - size.recip());
+    }
+    total / variance.sqrt()
 }
 
 /// The greatest cosine between a target of one and a target of the other: fits whose details agree are

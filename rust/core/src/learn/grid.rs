@@ -128,7 +128,15 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(axes: &[Arc<Axis>], rows: usize, cut: Cut, sampling: &Sampling) -> Self {
-        Self::within(cut.strata(axes, rows), axes, cut, sampling)
+        let strata = match cut.matched[..] {
+            // Cells may be empty, which spares the search for those that are not.
+            [a, b] if axes[a].level_count * axes[b].level_count <= rows => {
+                let codes = axes[a].levels().iter().zip(axes[b].levels()).map(|(first, second)| first * axes[b].level_count as u32 + second);
+                Strata::from_codes(codes.collect(), axes[a].level_count * axes[b].level_count)
+            }
+            _ => cut.strata(axes, rows),
+        };
+        Self::within(strata, axes, cut, sampling)
     }
 
     /// Matches on the first axes and halves the others, until a cell is about a row.

@@ -309,7 +309,8 @@ fn scrambled(value: f64) -> u64 {
 fn sample_has_ties(values: &[f64]) -> bool {
     let one_in = values.len() as u32 / 2048;
     if one_in < 2 {
-        return 200 * repeats(values) > values.len();
+        let is_tied = |some: &[f64]| 200 * repeats(some) > values.len();
+        return is_tied(&values[..values.len() / 16]) || is_tied(values);
     }
     if repeats(&Vec::from_iter(
         spread_rows(values.len(), 64).iter().map(|&row| values[row]),

@@ -139,7 +139,7 @@ pub fn candidates(stock: &Stock, look: &Look) -> Vec<Grid> {
             ),
             grid(&[large], &[other]),
         ],
-        None => vec![grid(&[large, other], &[])],
+        None => vec![Grid::new(axes, design.rows, Cut::matching(&[large, other]), &design.sampling)],
     });
     grids.extend(paired.into_iter().flatten());
     grids
