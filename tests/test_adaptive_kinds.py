@@ -111,3 +111,33 @@ def test_a_treatment_set_run_by_run_is_determined_by_the_time(runs, length, leve
         outcome = 10 * treated + rng.normal(size=len(treated))
         result = mixcit.ci_test(treated, outcome, np.arange(len(treated)))
         assert not result.testable and "determined" in result.notes[0]
+
+
+def coarse_records(rng, rows, columns):
+    """Readings of about 40 values each, with a fifth of the records entered twice."""
+    table = np.round(6 * rng.normal(size=(rows, columns)))
+    return np.r_[table, table[: rows // 5]]
+
+
+def test_copies_of_coarse_records_count_once_where_z_marks_them():
+    table = coarse_records(np.random.default_rng(0), 1000, 7)
+    twice, once = (mixcit.ci_test(0, 1, range(2, 7), data=t) for t in (table, table[:1000]))
+    assert (twice.n, twice.pvalue) == (1000, pytest.approx(once.pvalue))
+    assert "200 of 1200 rows repeat" in twice.notes[0]
+
+
+def test_a_graph_counts_once_the_copies_that_only_the_whole_table_shows():
+    table = coarse_records(np.random.default_rng(0), 1000, 7)
+    graph = mixcit.discover(table, progress=False)
+    assert graph.n == 1000 and "200 of 1,200 rows repeat" in graph.notes[0]
+    assert mixcit.discover(table[:, :3], progress=False).n == 1200
+
+
+def test_weights_that_follow_both_noises_keep_the_level():
+    def pvalue(rng):
+        z, a, b = rng.normal(size=(3, 8000))
+        chance = 0.06 * 10 ** np.clip(a * b, -1, 1)
+        kept = rng.random(8000) < chance
+        return run((z + a)[kept], (z + b)[kept], [z[kept]], weights=1 / chance[kept]).pvalue
+
+    assert np.mean([pvalue(np.random.default_rng(seed)) <= 0.05 for seed in range(300)]) < 0.09

@@ -77,7 +77,12 @@ impl Bias {
         // is left for statistics that a bias too faint for the fits could explain, and of which cells show a hint.
         let leading = sides.map(|side| side.features.first().map_or(&[][..], Vec::as_slice));
         let score = dot(leading[0], leading[1]) / (design.rows as f64).sqrt();
-        let is_telling = || numbers.len() <= 3 && !design.is_exact() && (1.7..8.0).contains(&score.abs()) && score.signum() * agreement(leading, &design.near_rows(2)) > 0.5;
+        let is_telling = || {
+            numbers.len() <= 3
+                && !design.is_exact()
+                && (1.7..8.0).contains(&score.abs())
+                && score.signum() * agreement(leading, &design.near_rows(2)) > 0.5
+        };
         let can_observe = rows_are_independent
             && leading.iter().all(|feature| !feature.is_empty())
             && (1..=16).contains(&numbers.len());
@@ -146,7 +151,10 @@ fn agreement([x, y]: [&[f64]; 2], cells: &Strata) -> f64 {
         *sum = [sum[0] + x, sum[1] + y, sum[2] + x * y];
     }
     let (mut total, mut variance) = (0.0, f64::MIN_POSITIVE);
-    for ([x, y, own], size) in sums.into_iter().zip(cells.counts.iter().map(|&count| f64::from(count))) {
+    for ([x, y, own], size) in sums
+        .into_iter()
+        .zip(cells.counts.iter().map(|&count| f64::from(count)))
+    {
         (total, variance) = (total + (x * y - own) / size, variance + 1.0 - size.recip());
     }
     total / variance.sqrt()

@@ -148,3 +148,25 @@ impl State {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn jobs_that_want_one_value_compute_it_once() {
+        let (cache, computed) = (Cache::new(1 << 20), AtomicUsize::new(0));
+        let compute = || {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            (computed.fetch_add(1, Ordering::Relaxed), 8)
+        };
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(4)
+            .build()
+            .unwrap();
+        pool.install(|| parallel::jobs(0..32, |job| cache.get([&[], &[]], job % 2, 0, compute)));
+        assert_eq!(computed.into_inner(), 2);
+    }
+}

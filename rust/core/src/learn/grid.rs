@@ -131,7 +131,11 @@ impl Grid {
         let strata = match cut.matched[..] {
             // Cells may be empty, which spares the search for those that are not.
             [a, b] if axes[a].level_count * axes[b].level_count <= rows => {
-                let codes = axes[a].levels().iter().zip(axes[b].levels()).map(|(first, second)| first * axes[b].level_count as u32 + second);
+                let codes = axes[a]
+                    .levels()
+                    .iter()
+                    .zip(axes[b].levels())
+                    .map(|(first, second)| first * axes[b].level_count as u32 + second);
                 Strata::from_codes(codes.collect(), axes[a].level_count * axes[b].level_count)
             }
             _ => cut.strata(axes, rows),

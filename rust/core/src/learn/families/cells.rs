@@ -139,7 +139,12 @@ pub fn candidates(stock: &Stock, look: &Look) -> Vec<Grid> {
             ),
             grid(&[large], &[other]),
         ],
-        None => vec![Grid::new(axes, design.rows, Cut::matching(&[large, other]), &design.sampling)],
+        None => vec![Grid::new(
+            axes,
+            design.rows,
+            Cut::matching(&[large, other]),
+            &design.sampling,
+        )],
     });
     grids.extend(paired.into_iter().flatten());
     grids

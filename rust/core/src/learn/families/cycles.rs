@@ -24,7 +24,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
         .iter()
         .filter(|axis| matches!(axis.source, Source::Phase(..)));
     // The transform is dear, so the cells must show at least a hint.
-    let hint = search_cost(2 * axes.len());
+    let hint = search_cost(axes.len() * if look.are_features { 20 } else { 2 });
     let finest = profile
         .view
         .levels

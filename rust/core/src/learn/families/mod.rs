@@ -310,8 +310,9 @@ impl Families {
                 offered = true;
                 continue;
             }
-            let is_fine =
-                profile.axis < look.design.columns && cells::is_finer_than_curves(&profile.view);
+            let is_fine = profile.axis < look.design.columns
+                && cells::is_finer_than_curves(&profile.view)
+                && cells::choose(&stock.dictionary.axes, &profile.view, end).is_some();
             let is_rough = is_fine
                 || profile.axis < look.design.columns
                     && look.curve_freedom(profile.axis) > tuning::ROUGH_CURVE;

@@ -2,16 +2,17 @@
 //! terms of lowest order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Look, Profile, Stock};
-use crate::learn::axis::{Function, Source};
+use crate::learn::axis::{Axis, Function};
 use crate::learn::basis::Basis;
 use crate::learn::criterion::threshold;
 use crate::learn::dictionary::persistence;
 use crate::learn::scan::{Sums, merged};
 use crate::learn::terms::{Term, block};
 use crate::numeric::dense::{Mat, MatRef, add_lower_product, add_product};
-use crate::numeric::linalg::{dot, multiply, sum};
+use crate::numeric::linalg::{add_scaled, dot, multiply, sum};
 use crate::tuning;
 
 /// With at most this many linear terms, every triple is scored.
@@ -22,8 +23,8 @@ const MAX_TERMS: usize = 512;
 const MAX_POOL: usize = 200;
 
 /// Terms on one set of axes, which the order `order` covers.
-struct Factor {
-    axes: Vec<usize>,
+struct Factor<'a> {
+    axes: &'a [usize],
     terms: Range<usize>,
     order: usize,
 }
@@ -46,194 +47,72 @@ pub fn spread_score(cells: &[Sums]) -> f64 {
 /// Returns whether any offer is new, and whether the evidence for products is beyond doubt.
 pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bool, bool) {
     let axes = stock.dictionary.axes.clone();
-
-    let spread = |at: usize| {
-        profiles
-            .iter()
-            .find(|profile| profile.axis == at)
-            .map_or(0.0, |profile| profile.spread)
-    };
-    let mut singles = Vec::from_iter((0..look.model.axes.len()).filter(|&at| {
-        !axes[at].is_absorbed() && (at < look.design.dictionary.axes.len() || look.uses(at))
-    }));
-    singles.sort_by(|&a, &b| spread(b).total_cmp(&spread(a)));
-    let width = |set: &[usize]| {
-        set.iter()
-            .map(|&at| axes[at].linear(true).len())
-            .product::<usize>()
-    };
-    let mut room = MAX_TERMS;
-    singles.retain(|&at| {
-        room.checked_sub(width(&[at]))
-            .map(|left| room = left)
-            .is_some()
-    });
-    if singles.len() < 2 {
+    let Some((singles, parents)) = candidates(stock, look, profiles) else {
         return (false, false);
-    }
-    let are_few = MAX_TERMS - room <= FEW_TERMS;
-    let mut suspects = Vec::from_iter(
-        singles
-            .iter()
-            .copied()
-            .take(6)
-            .filter(|&at| spread(at) > 3.0 || singles.len() <= 5),
-    );
-    singles.sort_unstable();
-    suspects.sort_unstable();
-    // Two-valued axes hide their products even from the spread.
-    let paired = Vec::from_iter(
-        singles
-            .iter()
-            .copied()
-            .filter(|at| {
-                *at < look.design.columns
-                    && (are_few || suspects.contains(at) || axes[*at].level_count == 2)
-            })
-            .take(32),
-    );
-    let mut parents = subsets(&paired, 2);
-    parents.extend((3..suspects.len()).flat_map(|size| subsets(&suspects, size)));
-    parents.extend(
-        stock
-            .dictionary
-            .used()
-            .filter(|block| block.sets.len() == 1 && block.sets[0].len() > 1)
-            .map(|block| block.sets[0].clone()),
-    );
-    parents.sort_unstable();
-    parents.dedup();
-    let mut room = MAX_TERMS;
-    parents.retain(|set| {
-        singles.len() > set.len()
-            && room
-                .checked_sub(width(set))
-                .map(|left| room = left)
-                .is_some()
-    });
-
-    let (mut terms, mut factors) = (Vec::<Term>::new(), Vec::new());
-    let mut add = |set: &[usize], new: Vec<Term>, order| {
-        factors.push(Factor {
-            axes: set.to_vec(),
-            terms: terms.len()..terms.len() + new.len(),
-            order,
-        });
-        terms.extend(new);
-        (terms.len(), factors.len())
     };
-    let linear = |set: &[usize]| {
-        block(
-            &axes,
-            set,
-            usize::from(set.iter().any(|&at| axes[at].bends())),
-        )
-    };
-    let mut end = (0, 0);
-    for &at in &singles {
-        end = add(&[at], linear(&[at]), 1);
-        if singles.len() <= 5
-            && at < look.design.columns
-            && axes[at].curves()
-            && axes[at].level_count > 3
-        {
-            end = add(
-                &[at],
-                vec![Term::from_slice(&[(at, Function::Cosine(2))])],
-                4,
-            );
-        }
-    }
-    parents.iter().for_each(|set| _ = add(set, linear(set), 1));
-    let (scores, targets) = score(stock, look, &terms, end.0);
-
-    // For pairs and for triples: their number, and the sums of their chi-squares and degrees of freedom.
-    let (mut found, mut pools) = (Vec::new(), [[0.0; 2]; 2]);
     let among = |size: usize| {
-        (0..size).fold(1.0, |count, taken| {
-            count * singles.len().saturating_sub(taken).max(1) as f64 / (taken + 1) as f64
-        })
+        (0..size)
+            .map(|taken| singles.len().saturating_sub(taken).max(1) as f64 / (taken + 1) as f64)
+            .product::<f64>()
     };
-    let (costs, mut is_plain) = (
-        [2, 3, 4, 5].map(|size| among(size).ln() + size as f64 - 0.5),
-        false,
-    );
-    for (position, parent) in factors.iter().enumerate() {
-        for single in factors[..position.min(end.1)]
-            .iter()
-            .filter(|single| !parent.axes.contains(&single.axes[0]))
-        {
-            let size = parent.axes.len() + 1;
-            // An index is only tilted towards a column.
-            let indexes = parent
-                .axes
-                .iter()
-                .chain(&single.axes)
-                .filter(|&&at| axes[at].is_index())
-                .count();
-            if size > 2 && single.order > 1 || indexes > usize::from(size == 2) {
-                continue;
-            }
-            let effect = look.scan.effect.of(match look.scan.effect.grouping {
-                1.0 => 1.0,
-                _ => persistence(&axes, parent.axes.iter().chain(&single.axes).copied()),
-            });
-            let square = parent
-                .terms
-                .clone()
-                .flat_map(|i| single.terms.clone().map(move |j| (i, j)))
-                .map(|at| scores[at])
-                .sum::<f64>()
-                / effect;
-            let (freedom, order) = (
-                targets * (parent.terms.len() * single.terms.len()) as f64,
-                parent.order.max(single.order),
-            );
+    let costs = [2, 3, 4, 5].map(|size| among(size).ln() + size as f64 - 0.5);
+    let pays = |[square, freedom]: [f64; 2], cost: f64| {
+        square > freedom && square > threshold(freedom, cost, look.scan.freedom)
+    };
+
+    // For all pairs and for all triples of columns, the sums of their chi-squares and degrees of freedom.
+    let (mut found, mut pools, mut is_plain) = (Vec::new(), [[0.0; 2]; 2], false);
+    for_products(
+        &axes,
+        look,
+        &singles,
+        &parents,
+        |parent, single, order, evidence| {
+            let size = parent.len() + 1;
             if order == 1
                 && size <= 3
-                && single.axes[0] < parent.axes[0]
-                && parent.axes[size - 2] < look.design.columns
+                && single < parent[0]
+                && parent[size - 2] < look.design.columns
             {
-                pools[size - 2] = [pools[size - 2][0] + square, pools[size - 2][1] + freedom];
+                add_scaled(&mut pools[size - 2], 1.0, &evidence);
             }
             let cost = costs[size.min(5) - 2] + if order > 1 { 1.5 } else { 0.0 };
-            if square > freedom && square > threshold(freedom, cost, look.scan.freedom) {
-                let mut set = [&parent.axes[..], &single.axes].concat();
+            if pays(evidence, cost) {
+                let mut set = [parent, &[single]].concat();
                 set.sort_unstable();
                 // A step beside a few rows has products with long tails.
                 is_plain |= order == 1
                     && !set.iter().any(|&at| axes[at].is_step())
-                    && square > threshold(freedom, cost + 3.0, look.scan.freedom);
-                found.push((square / freedom, set, order));
+                    && pays(evidence, cost + 3.0);
+                found.push((evidence[0] / evidence[1], set, order));
             }
-        }
-    }
+        },
+    );
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut offered = false;
     for (_, set, order) in &found {
-        for order in 0..=*order {
-            offered |= stock.dictionary.offer(
-                std::slice::from_ref(set),
-                order,
-                among(set.len()).ceil() as usize,
-            );
-        }
+        let among = among(set.len()).ceil() as usize;
+        (0..=*order).for_each(|order| {
+            offered |= stock
+                .dictionary
+                .offer(std::slice::from_ref(set), order, among)
+        });
     }
     // Where one pair acts, others may whose terms the scores miss for being nearly in the fit.
     let columns = Vec::from_iter(
         singles
             .iter()
             .copied()
-            .filter(|&at| matches!(axes[at].source, Source::Column(_))),
+            .filter(|&at| at < look.design.columns),
     );
-    for (size, [square, freedom]) in (2..).zip(pools) {
-        if freedom > 0.0
-            && (square > threshold(freedom, 3.0, look.scan.freedom) || size == 2 && is_plain)
-            && among(size) <= 2.0 * MAX_POOL as f64
-        {
-            is_plain |= square > threshold(freedom, 5.0, look.scan.freedom);
+    for (size, pool) in (2..)
+        .zip(pools)
+        .filter(|(size, pool)| pool[1] > 0.0 && among(*size) <= 2.0 * MAX_POOL as f64)
+    {
+        if pays(pool, 3.0) || size == 2 && is_plain {
+            is_plain |= pays(pool, 5.0);
             let sets = subsets(&columns, size);
-            if sets.iter().map(|set| width(set)).sum::<usize>() <= MAX_POOL {
+            if sets.iter().map(|set| width(&axes, set)).sum::<usize>() <= MAX_POOL {
                 (0..2)
                     .for_each(|order| offered |= stock.dictionary.offer(&sets, order, sets.len()));
             }
@@ -242,14 +121,149 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bo
     (offered, is_plain)
 }
 
+/// The number of linear terms on a set of axes.
+fn width(axes: &[Arc<Axis>], set: &[usize]) -> usize {
+    set.iter().map(|&at| axes[at].linear(true).len()).product()
+}
+
+/// The axes to multiply with each other, and the sets of them to multiply with each axis: all pairs if
+/// there are few, those along which the spread changes, and those in use.
+fn candidates(
+    stock: &Stock,
+    look: &Look,
+    profiles: &[Profile],
+) -> Option<(Vec<usize>, Vec<Vec<usize>>)> {
+    let axes = &stock.dictionary.axes;
+    let mut spreads = vec![0.0; axes.len()];
+    profiles
+        .iter()
+        .for_each(|profile| spreads[profile.axis] = profile.spread);
+    let fits = |room: &mut usize, set: &[usize]| {
+        room.checked_sub(width(axes, set))
+            .map(|left| *room = left)
+            .is_some()
+    };
+    let is_open = |&at: &usize| {
+        !axes[at].is_absorbed() && (at < look.design.dictionary.axes.len() || look.uses(at))
+    };
+    let (mut singles, mut room) = (
+        Vec::from_iter((0..look.model.axes.len()).filter(is_open)),
+        MAX_TERMS,
+    );
+    singles.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]));
+    singles.retain(|&at| fits(&mut room, &[at]));
+    let mut suspects = Vec::from_iter(
+        singles
+            .iter()
+            .copied()
+            .take(6)
+            .filter(|&at| spreads[at] > 3.0 || singles.len() <= 5),
+    );
+    singles.sort_unstable();
+    suspects.sort_unstable();
+    // Two-valued axes hide their products even from the spread.
+    let is_paired = |at: &usize| {
+        *at < look.design.columns
+            && (MAX_TERMS - room <= FEW_TERMS
+                || suspects.contains(at)
+                || axes[*at].level_count == 2)
+    };
+    let mut parents = subsets(
+        &Vec::from_iter(singles.iter().copied().filter(is_paired).take(32)),
+        2,
+    );
+    parents.extend((3..suspects.len()).flat_map(|size| subsets(&suspects, size)));
+    let used = stock
+        .dictionary
+        .used()
+        .filter(|block| block.sets.len() == 1 && block.sets[0].len() > 1);
+    parents.extend(used.map(|block| block.sets[0].clone()));
+    parents.sort_unstable();
+    parents.dedup();
+    let mut room = MAX_TERMS;
+    parents.retain(|set| singles.len() > set.len() && fits(&mut room, set));
+    (singles.len() > 1).then_some((singles, parents))
+}
+
+/// Hands `visit` each set of axes and a further one, the order that covers the terms of their product,
+/// and those terms' chi-square and degrees of freedom.
+fn for_products(
+    axes: &[Arc<Axis>],
+    look: &Look,
+    singles: &[usize],
+    parents: &[Vec<usize>],
+    mut visit: impl FnMut(&[usize], usize, usize, [f64; 2]),
+) {
+    let (mut terms, mut factors) = (Vec::<Term>::new(), Vec::new());
+    let linear = |set: &[usize]| {
+        block(
+            axes,
+            set,
+            usize::from(set.iter().any(|&at| axes[at].bends())),
+        )
+    };
+    for set in singles.chunks(1).chain(parents.iter().map(Vec::as_slice)) {
+        let has_bowl = set.len() == 1
+            && singles.len() <= 5
+            && set[0] < look.design.columns
+            && axes[set[0]].curves()
+            && axes[set[0]].level_count > 3;
+        let bowl = has_bowl.then(|| (vec![Term::from_slice(&[(set[0], Function::Cosine(2))])], 4));
+        for (new, order) in std::iter::once((linear(set), 1)).chain(bowl) {
+            factors.push(Factor {
+                axes: set,
+                terms: terms.len()..terms.len() + new.len(),
+                order,
+            });
+            terms.extend(new);
+        }
+    }
+    let count = factors.partition_point(|factor| factor.axes.len() == 1);
+    let (scores, targets) = score(axes, look, &terms, factors[count - 1].terms.end);
+    for (position, parent) in factors.iter().enumerate() {
+        for single in factors[..position.min(count)]
+            .iter()
+            .filter(|single| !parent.axes.contains(&single.axes[0]))
+        {
+            let (all, is_pair) = (
+                parent.axes.iter().chain(single.axes).copied(),
+                parent.axes.len() == 1,
+            );
+            // An index is only tilted towards a column.
+            if !is_pair && single.order > 1
+                || all.clone().filter(|&at| axes[at].is_index()).count() > usize::from(is_pair)
+            {
+                continue;
+            }
+            let effect = look.scan.effect.of(if look.scan.effect.grouping > 1.0 {
+                persistence(axes, all)
+            } else {
+                1.0
+            });
+            let square: f64 = single
+                .terms
+                .clone()
+                .flat_map(|term| &scores.col_as_slice(term)[parent.terms.clone()])
+                .sum();
+            let freedom = targets * (parent.terms.len() * single.terms.len()) as f64;
+            visit(
+                parent.axes,
+                single.axes[0],
+                parent.order.max(single.order),
+                [square / effect, freedom],
+            );
+        }
+    }
+}
+
 /// The chi-square of the product of each term with each earlier one of the first `singles`, summed over
 /// the targets; and the number of those.
-fn score(stock: &Stock, look: &Look, terms: &[Term], singles: usize) -> (Mat<f64>, f64) {
+fn score(axes: &[Arc<Axis>], look: &Look, terms: &[Term], singles: usize) -> (Mat<f64>, f64) {
     // Later targets are higher moments, or a category's rarer levels.
     let most = if terms.len() <= FEW_TERMS { 4 } else { 2 };
     let targets = Vec::from_iter((0..most).filter(|&target| look.scan.units[target] > 0.0));
     let (rows, last) = (look.design.rows as f64, singles * targets.len());
-    let basis = Basis::new(&stock.dictionary.axes, look.design.rows, terms);
+    let basis = Basis::new(axes, look.design.rows, terms);
     let sums = basis.sum((terms.len(), last + 2), |mut sums, rows, values| {
         let (values, mut scaled) = (values.as_ref(), Mat::zeros(rows.len(), singles));
         let (first, others) = values.split_at_col(singles);

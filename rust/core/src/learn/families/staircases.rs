@@ -11,7 +11,7 @@ use crate::numeric::linalg::dot;
 
 pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
     let (axis, parent) = (profile.axis, stock.dictionary.axes[profile.axis].clone());
-    let (partial, mut freedom) = partial_residuals(look, axis);
+    let (partial, freedom) = partial_residuals(look, axis);
     let halvings = HALVINGS.min((2 * parent.level_count).next_power_of_two().ilog2() as usize);
     let cells = look
         .scan
@@ -23,15 +23,18 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
         merged(&cells, cells.len())[0],
         look.scan.freedom * look.scan.targets,
     );
-    let mut rival = now;
-    let paying = profile
+    let (mut needed, mut most, price) = (0.0f64, freedom, 2.0 * look.scan.targets);
+    for level in profile
         .view
         .levels
         .iter()
-        .filter(|level| level.pays(search_cost(1)));
-    if let Some(level) = paying.max_by(|a, b| a.sure_signal().total_cmp(&b.sure_signal())) {
-        rival = (now - look.scan.targets * (level.signal + level.cells)).max(0.02 * now);
-        freedom += level.cells;
+        .filter(|level| level.pays(search_cost(PLACES)))
+    {
+        let left = (now - look.scan.targets * (level.signal + level.cells)).max(0.02 * now);
+        (needed, most) = (
+            needed.max(now * (now / left).ln() - price * level.cells),
+            most.max(level.cells),
+        );
     }
     let mut left = total.square() / look.scan.effect.weighting
         - dot(&total.residuals(), &total.residuals()) / total.weight();
@@ -40,12 +43,12 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
         look.scan.effect.of(parent.persistence),
     );
     let (splits, mut best) = (
-        segment(&cells, MAX_STEPS.min(freedom as usize)),
-        (-2.0 * look.scan.targets * freedom, 0, now),
+        segment(&cells, MAX_STEPS.min(most as usize)),
+        (needed - price * freedom, 0, now),
     );
     for (count, (score, _)) in (1..).zip(&splits) {
         left = (left - score).max(1e-5 * now);
-        let gain = now * (rival / left).ln() / effect - cost * count as f64;
+        let gain = now * (now / left).ln() / effect - cost * count as f64;
         best = if gain > best.0 {
             (gain, count, left)
         } else {
