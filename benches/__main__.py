@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("speed", "published_speed", "coefficient_speed", "scaling"):
+for name in ("speed", "jobs", "scaling", "published_speed", "coefficient_speed"):
     print(f"\n# {name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benches.{name}"], check=True)

@@ -1,11 +1,11 @@
-"""The coefficient's speed: beside xicorpy and SciPy, by size, by threads, and against the machine.
+"""The coefficient's speed: beside xicorpy and SciPy, by size and by threads.
 
 Run as `python -m benches.coefficient_speed [TABLE ...]`.
 """
 
 import argparse
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from benches.measure import duration, print_table, seconds
 from mixcit import ac_coefficient, ac_matrix, ac_test, select_features
 
 SIZES = [10**power for power in range(2, 7)]
-BLOCK = 1024  # the points in one bitset of the dominance count
 RNG = np.random.default_rng(0)
 
 Call = Callable[..., object]
@@ -124,40 +123,8 @@ def threads(limit: float) -> None:
     print_table(["n = 10^5", "one thread", "two threads", "speed-up"], map(row, calls))
 
 
-@cache
-def bitsets_read(points: int, columns: int) -> float:
-    """The mean number of bitsets that the dominance count reads for a uniformly placed query."""
-    if columns == 1 or points <= BLOCK:
-        return columns if columns > 1 else 0
-    lower = -(-points // BLOCK) // 2 * BLOCK
-    above = bitsets_read(lower, columns - 1) + bitsets_read(points - lower, columns)
-    return (lower * bitsets_read(lower, columns) + (points - lower) * above) / points
-
-
-def dominance(limit: float) -> None:
-    """The two counts of a coefficient, found as its time less that of sorting the same columns."""
-    cached = np.ones(1 << 16, np.uint64)  # 512 KiB, like the tables of four columns
-    scan = seconds(lambda: [cached.max() for _ in range(100)]) / 100
-    bandwidth = cached.nbytes / scan
-
-    def row(n: int, columns: int) -> list[object]:
-        x, y = normal(n), normal(n, columns)
-        whole = seconds(partial(ac_coefficient, x, y, workers=1))
-        sorting = seconds(partial(ac_coefficient, x, y[:, 0], workers=1)) * (columns + 1) / 2
-        per_query, reads = (whole - sorting) / (2 * n), bitsets_read(n, columns)
-        floor = reads * BLOCK / 8 / bandwidth
-        times = (f"{value * 1e9:,.0f} ns" for value in (per_query, floor))
-        pairs = f"{n / per_query / 1e9:,.0f}"
-        return [f"{n:,}", columns, f"{reads:.0f}", *times, f"{floor / per_query:.0%}", pairs]
-
-    header = ["n", "columns", "bitsets a query", "time a query", "reading alone", "share of limit"]
-    cells = [(10**5, 2), (10**5, 3), (10**5, 5), (10**5, 10), (10**6, 5)]
-    print_table([*header, "pairs settled a ns"], (row(*cell) for cell in cells))
-    print(f"\nOne core reads its L2 cache at {bandwidth / 1e9:.0f} GB/s.")
-
-
 def main() -> None:
-    tables = {table.__name__: table for table in (peers, grid, growth, threads, dominance)}
+    tables = {table.__name__: table for table in (peers, grid, growth, threads)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
     parser.add_argument("--limit", type=float, default=20, help="skip calls longer than this (s)")

@@ -110,7 +110,8 @@ def test_a_treatment_set_run_by_run_is_determined_by_the_time(runs, length, leve
         treated = np.repeat(rng.permutation(runs) % levels, length)
         outcome = 10 * treated + rng.normal(size=len(treated))
         result = mixcit.ci_test(treated, outcome, np.arange(len(treated)))
-        assert not result.testable and "determined" in result.notes[0]
+        assert not result.testable
+        assert "determined" in result.notes[0]
 
 
 def coarse_records(rng, rows, columns):
@@ -129,7 +130,8 @@ def test_copies_of_coarse_records_count_once_where_z_marks_them():
 def test_a_graph_counts_once_the_copies_that_only_the_whole_table_shows():
     table = coarse_records(np.random.default_rng(0), 1000, 7)
     graph = mixcit.discover(table, progress=False)
-    assert graph.n == 1000 and "200 of 1,200 rows repeat" in graph.notes[0]
+    assert graph.n == 1000
+    assert "200 of 1,200 rows repeat" in graph.notes[0]
     assert mixcit.discover(table[:, :3], progress=False).n == 1200
 
 

@@ -90,9 +90,10 @@ class GraphTable:
         yield from (self.why_left_out(name) for name in self.left_out if name not in named)
         yield from self.sampling.notes if self.sampling else ()
         if self.repeats:
+            rows = self.repeats + len(self.columns[0].values)
             yield (
-                f"{self.repeats:,} of {self.repeats + len(self.columns[0].values):,} rows repeat an "
-                "earlier row more exactly than chance allows, so each record was counted once."
+                f"{self.repeats:,} of {rows:,} rows repeat an earlier row more exactly than chance "
+                "allows, so each record was counted once."
             )
         if gaps := [column.missing for column in self.columns if column.missing is not None]:
             incomplete = np.count_nonzero(np.logical_or.reduce(gaps))
