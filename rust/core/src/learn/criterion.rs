@@ -11,7 +11,7 @@ use crate::numeric::parallel;
 
 /// The variances have settled once the degrees of freedom move by less than this share of the terms
 /// in use, or of the root of the rows.
-const SETTLED: f64 = 0.02;
+const SETTLED: f64 = 0.003;
 /// A term's prior variance times its sum of squares is at most this, to keep six digits in hand.
 pub const MAX_SIGNAL: f64 = 1e10;
 

@@ -18,7 +18,8 @@ use crate::numeric::dense::Mat;
 use crate::numeric::linalg::dot;
 use crate::tuning;
 
-const MAX_ROUNDS: usize = 20;
+/// Of a learner's first fit, and of each later one.
+const MAX_ROUNDS: [usize; 2] = [20, 4];
 /// Blocks follow each other this many times between two looks at the residuals.
 const EXTENSIONS: usize = 3;
 /// With this share of the sum of squares left, the residuals hold only the error of the solution.
@@ -69,11 +70,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let (design, is_first_fit) = (learner.design, learner.is_first_fit);
         learner.families.restart(is_first_fit);
         let mut search = Self::new(learner, task);
-        let rounds = if is_first_fit {
-            MAX_ROUNDS
-        } else {
-            MAX_ROUNDS / 3
-        };
+        let rounds = MAX_ROUNDS[usize::from(!is_first_fit)];
         let (mut scan, mut scanned, mut early) = (None, [0.0; 4], None);
         let start = search.unabsorbed;
         for round in 0..=rounds {
@@ -113,8 +110,8 @@ impl<'s, 'a> Search<'s, 'a> {
                     &search.residuals
                 },
             };
-            // A search that drags on tries matching rows exactly, and its last rounds go to cells.
-            let offered = round >= rounds / 4 && families.offer_sites(stock, &look)
+            // A search that goes on tries matching rows exactly, and its last rounds go to cells.
+            let offered = round >= (rounds / 4).min(2) && families.offer_sites(stock, &look)
                 || round + 3 >= rounds && families.offer_cells(stock, &look)
                 || families.offer(stock, &look, is_growing);
             if !offered || design.is_matched_by(&stock.dictionary.gram) {

@@ -9,6 +9,9 @@ use crate::learn::criterion::threshold;
 use crate::learn::scan::{Sums, merged};
 use crate::numeric::linalg::dot;
 
+/// A split must gain this many times a step's cost, since noise of uneven spread makes many that just pay.
+const MARGIN: f64 = 1.6;
+
 pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
     let (axis, parent) = (profile.axis, stock.dictionary.axes[profile.axis].clone());
     let (partial, freedom) = partial_residuals(look, axis);
@@ -39,7 +42,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profile: &Profile) -> bool {
     let mut left = total.square() / look.scan.effect.weighting
         - dot(&total.residuals(), &total.residuals()) / total.weight();
     let (cost, effect) = (
-        threshold(look.scan.targets, search_cost(PLACES), 0.0),
+        MARGIN * threshold(look.scan.targets, search_cost(PLACES), 0.0),
         look.scan.effect.of(parent.persistence),
     );
     let (splits, mut best) = (
