@@ -187,7 +187,7 @@ def test_useless_columns_are_left_out_with_a_note():
 def test_a_long_table_is_read_whole_only_for_faint_edges():
     a, b, c = noise(3, 100_000)
     graph = mixcit.discover({"a": a, "b": b, "c": a + 0.025 * b + c})
-    assert (graph.edge("a", "c").n, graph.edge("b", "c").n) == (15_000, 100_000)
+    assert (graph.edge("a", "c").n, graph.edge("b", "c").n) == (5000, 100_000)
 
 
 def test_more_columns_than_rows():

@@ -47,10 +47,8 @@ pub const JOINT_FREEDOM: f64 = 6.0;
 // for the bias that two fits share. These were fitted together, to the most power that holds the sizes
 // of 93 processes near 0.05 at 100, 500 and 2,500 rows.
 
-/// The share of the extrapolated spectrum that counts, since smooth ones end abruptly.
-pub const TAIL: f64 = 0.1;
-/// For one block just too faint to pay.
-pub const NEXT_BLOCK: f64 = 2.5;
+/// For one block just too faint to pay: about the chi-square at which a term enters.
+pub const NEXT_BLOCK: f64 = 4.0;
 /// For each unit of a link's gain, over its index's squared error.
 pub const BLUR: f64 = 19.0;
 /// The most for a link, for each penalised degree of freedom of its index. With no such limit,

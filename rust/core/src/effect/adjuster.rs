@@ -4,7 +4,7 @@ use super::vectors::Vectors;
 use crate::learn::{Design, Learner, MAX_TARGETS, Targets};
 
 /// What a fit misses in terms too faint to find, for each degree of freedom in the rough ones it found.
-const UNSEEN: f64 = 0.8;
+const UNSEEN: f64 = 1.1;
 
 pub struct Adjuster<'a> {
     pub design: &'a Design,
@@ -47,7 +47,7 @@ impl<'a> Adjuster<'a> {
     pub fn bias(&self) -> f64 {
         let [x, y] = self.fits.map(Option::unwrap_or_default);
         let freedom = (self.design.rows as f64 - self.freedom).max(1.0);
-        (UNSEEN.powi(2) * x[0] * y[0] / freedom).min(1.0) + x[1] * y[1] / freedom
+        (UNSEEN.powi(2) * x[0] * y[0] / freedom).min(2.0) + x[1] * y[1] / freedom
     }
 
     pub fn freedom(&self) -> f64 {

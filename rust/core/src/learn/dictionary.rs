@@ -11,6 +11,9 @@ use super::terms::{FREQUENCIES, POWERS, Term, block};
 use crate::inference::Sampling;
 use crate::tuning;
 
+/// The first order with more waves than a smooth curve needs.
+const FAST: usize = 6;
+
 /// Terms whose coefficients share a prior variance.
 #[derive(Clone)]
 pub struct Block {
@@ -155,25 +158,19 @@ impl Dictionary {
         spectra
     }
 
-    /// The signal beyond the highest orders in use, if each spectrum goes on falling as it has.
+    /// The signal beyond the highest orders in use on indexes and links. One that needs fast waves is an
+    /// edge, whose spectrum goes on falling slowly.
     fn tail(&self) -> f64 {
-        let tails = self.spectra().into_iter().filter_map(|(set, spectrum)| {
-            let top = (4..POWERS).rfind(|&order| spectrum[order] > 0.0)?;
+        let links = self
+            .spectra()
+            .into_iter()
+            .filter(|(set, _)| set.len() == 1 && self.axes[set[0]].is_index());
+        let tails = links.filter_map(|(_, spectrum)| {
+            let top = (FAST..POWERS).rfind(|&order| spectrum[order] > 0.0)?;
             let [last, before] = [top, top - 2].map(|order| spectrum[order] + spectrum[order - 1]);
-            // No spectrum falls more slowly than that of an edge.
+            // That of a step falls by this much in two orders.
             let ratio = (last / before).min(0.6);
-            // A link that needs fast waves is an edge. Elsewhere the next order had too little signal to pay.
-            let terms = self
-                .positions
-                .get(&(vec![set.to_vec()], top))
-                .map_or(0, |&at| self.blocks[at].terms.len());
-            let tail = last * ratio / (1.0 - ratio);
-            let is_edge = set.len() == 1 && self.axes[set[0]].is_index() && FREQUENCIES[top] > 5;
-            Some(if is_edge {
-                tail
-            } else {
-                (tuning::TAIL * tail).min((terms as f64).sqrt())
-            })
+            Some(last * ratio / (1.0 - ratio))
         });
         tails.sum()
     }
@@ -278,11 +275,13 @@ pub fn persistence(axes: &[Arc<Axis>], set: impl Iterator<Item = usize>) -> f64 
     least + 0.2 * (most - least).max(0.0)
 }
 
-/// An even or odd effect skips every other low frequency, so there the next two follow.
+/// An even or odd effect skips every other low frequency, so there the next two follow. So they
+/// do after a rough curve, whose spectrum falls slowly and whose terms are cheap.
 fn successors(block: &Block) -> impl Iterator<Item = usize> + use<> {
     let last = match block.order {
         0 => 2,
         order @ 1..=3 if block.sets[0].len() < 3 => order + 2,
+        order if order > FAST && block.sets.len() + block.sets[0].len() == 2 => order + 2,
         order => order + 1,
     };
     let powers = (block.sets[0].len() == 1 && block.order == 3
