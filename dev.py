@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent
 DIST = ROOT / "dist"
 # The tests that need nothing beyond mixcit's own dependencies.
 WHEEL_TESTS = ["tests/test_package.py", "tests/test_coefficient.py"]
+TUTORIAL = "tests/test_docs.py::test_the_examples_of_a_page_run[tutorial.md]"
 
 
 def run(*command: str | Path) -> None:
@@ -128,6 +129,9 @@ def wheel(oldest: bool, cpu: str | None) -> None:
         environment.install("--only-binary", ":all:", wheels[0], "pytest", *pins)
         environment.module("pip", "list")
         run(*emulator, environment.python, "-m", "pytest", "--quiet", *WHEEL_TESTS)
+        if not oldest and not cpu:
+            environment.install(f"{wheels[0]}[plot]", "causaldata")
+            environment.module("pytest", "--quiet", TUTORIAL)
 
 
 def lower_bounds(wheel: Path) -> list[str]:
