@@ -76,10 +76,10 @@ def command(sizes: list[int]) -> None:
     question = ["-x", "dose", "-y", "level", "-z", *Z]
     with tempfile.TemporaryDirectory() as folder:
         (drawn := Path(folder, "drawn.txt")).write_text(DRAWN)
-        options = {
+        options: dict[str, list[str]] = {
             "test": question,
             "discover": [],
-            "check": [drawn],
+            "check": [str(drawn)],
             "effect": question,
         }
         for n in sizes:
