@@ -157,14 +157,17 @@ mod tests {
 
     #[test]
     fn numbers_that_are_codes_get_their_means() {
-        let (code, effect) = (codes(1, 4000, 400), normal(2, 400));
-        let z = vec![
-            Column::numeric(code.iter().map(|&code| code as f64).collect()),
-            Column::numeric(normal(3, 4000)),
-        ];
-        let trial = Trial::new(z, 1.0, |row| effect[code[row] as usize]);
-        assert!((400.0..520.0).contains(&trial.fit.degrees_of_freedom));
-        assert!(trial.error < 0.14);
+        // Their effects must not pass for cycles, nor use up the search's rounds.
+        for seed in (0..80).step_by(10) {
+            let (code, effect) = (codes(seed + 1, 4000, 400), normal(seed + 2, 400));
+            let z = vec![
+                Column::numeric(code.iter().map(|&code| code as f64).collect()),
+                Column::numeric(normal(seed + 3, 4000)),
+            ];
+            let trial = Trial::new(z, 1.0, |row| effect[code[row] as usize]);
+            assert!((400.0..520.0).contains(&trial.fit.degrees_of_freedom));
+            assert!(trial.error < 0.14);
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Cycles: the phase of an axis at the peak of the residuals' periodogram becomes an axis. It serves
 //! for days and seasons, and for the sawtooth that rounding leaves.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LN_2, TAU};
 use std::sync::Arc;
 
 use crate::numeric::dense::{Complex32, Complex64, fourier};
@@ -72,7 +72,7 @@ fn peak(scan: &Scan, places: &[f64], (low, high): (f64, f64), bins: usize) -> (f
         }
         fourier(&mut series, 2 * bins);
         // Evenly spaced places repeat each peak at higher frequencies, where binning weakens it.
-        let powers = Vec::from_iter(
+        let mut powers = Vec::from_iter(
             series[..bins]
                 .iter()
                 .map(|sum| 2.0 * f64::from(sum.norm_sqr()) / square),
@@ -83,8 +83,12 @@ fn peak(scan: &Scan, places: &[f64], (low, high): (f64, f64), bins: usize) -> (f
         let first = (0..top)
             .find(|&at| powers[at] > 0.8 * powers[top])
             .unwrap_or(top);
-        if first >= 2 * MIN_CYCLES && powers[top] > best.0 {
-            best = (powers[top], first as f64 / 2.0, target);
+        // An effect of each value raises all frequencies alike, and a cycle must stand out from that.
+        let height = powers[top];
+        let median = *powers.select_nth_unstable_by(bins / 2, f64::total_cmp).1;
+        let power = height / (median / (2.0 * LN_2)).max(1.0);
+        if first >= 2 * MIN_CYCLES && power > best.0 {
+            best = (power, first as f64 / 2.0, target);
         }
     }
     best

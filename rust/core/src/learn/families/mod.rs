@@ -342,6 +342,12 @@ impl Families {
             look.view(&stock.dictionary.axes, &grid)
         });
         views.extend(self.profiles.iter().map(|profile| profile.view.clone()));
+        if self.is_first_fit {
+            // A search that is running out of rounds comes here before it has looked along the columns.
+            let unseen = self.profiled..look.design.columns;
+            let profiles = parallel::each(unseen, |axis| profile(stock, look, axis));
+            views.extend(profiles.into_iter().flatten().map(|profile| profile.view));
+        }
         views.push(self.joint.clone().unwrap_or_default());
         let signal = |view: &View| {
             cells::choose(&stock.dictionary.axes, view, views.len()).map(|choice| choice.signal)
