@@ -28,19 +28,13 @@ impl Neighbours {
             true => Strata::from_codes((0..rows as u32).collect(), rows),
             false => Strata::of(axes.iter().map(|axis| &*axis.column), rows),
         };
-        let mut leaders = vec![0; sites.len()];
-        sites
-            .codes
-            .iter()
-            .zip(0..)
-            .for_each(|(&site, row)| leaders[site as usize] = row);
         let numbers = weighted.iter().filter(|(axis, _)| axis.scale.is_some());
         let coordinates = Vec::from_iter(numbers.map(|(axis, weight)| {
             Vec::from_iter(axis.even_values().into_iter().map(|value| weight * value))
         }));
         let categories = axes.iter().filter(|axis| axis.scale.is_none());
         let groups = Groups::new(
-            leaders,
+            sites.last_rows(),
             &Strata::of(categories.map(|axis| &*axis.column), rows),
         );
         let coordinates = Vec::from_iter(coordinates.iter().map(Vec::as_slice));

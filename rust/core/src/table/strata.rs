@@ -120,6 +120,15 @@ impl Strata {
         rows
     }
 
+    /// The last row of each group, to stand for it.
+    pub fn last_rows(&self) -> Vec<u32> {
+        let mut rows = vec![0; self.len()];
+        for (&code, row) in self.codes.iter().zip(0..) {
+            rows[code as usize] = row;
+        }
+        rows
+    }
+
     /// The number of pairs of rows that share a group.
     pub fn pairs(&self) -> f64 {
         self.counts

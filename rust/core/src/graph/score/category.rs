@@ -211,15 +211,17 @@ impl Category {
             .collect()
     }
 
+    /// The errors, each times its row's count.
+    fn counted_errors(&self, design: &Design, logits: &Logits) -> Vec<Vec<f64>> {
+        let each = self.errors(logits).into_iter();
+        each.map(|errors| design.counted(errors)).collect()
+    }
+
     /// The levels' scores whose residual the design explains best, by canonical correlation, and
     /// the chi-square that it explains.
     fn direction(&self, design: &Design, factor: &Ridge, logits: &Logits) -> (Vec<f64>, f64) {
         let rows = design.rows();
-        let errors = Vec::from_iter(
-            self.errors(logits)
-                .into_iter()
-                .map(|errors| design.counted(errors)),
-        );
+        let errors = self.counted_errors(design, logits);
         let explained = factor.whiten(dots(&slices(&design.terms), &slices(&errors)));
         // The ridge keeps a level of a few rows from taking the direction for itself.
         let spread = Ridge::new(logits.information(design, rows.recip()), 2.0 / rows);
@@ -313,11 +315,7 @@ impl Category {
         let mut logits = logits.map_or_else(|| logits_at(&parameters), Logits::clone);
         let (mut curvature, mut promised) = (logits.curvature(design, problem), 0.0);
         for iteration in 0..NEWTON_STEPS {
-            let errors = Vec::from_iter(
-                self.errors(&logits)
-                    .into_iter()
-                    .map(|errors| design.counted(errors)),
-            );
+            let errors = self.counted_errors(design, &logits);
             let mut gradient = Vec::from_iter(
                 errors
                     .iter()

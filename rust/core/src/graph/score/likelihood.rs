@@ -283,10 +283,7 @@ impl<'a> Likelihood<'a> {
         rows: Option<&[u32]>,
     ) -> Fit {
         let equal = category.equal_rows(cells);
-        let mut members = vec![0; equal.len()];
-        (0..)
-            .zip(&equal.codes)
-            .for_each(|(row, &group)| members[group as usize] = row);
+        let mut members = equal.last_rows();
         let merged = category.merged(&equal, &members);
         members
             .iter_mut()
