@@ -4,11 +4,12 @@
 //! Both libraries are generic, and so are compiled anew with each crate that calls them. Here that
 //! happens once, and not at every change to the core.
 
-use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
+use faer::traits::RealField;
 use faer::{Accum, Par, Side};
 pub use faer::{Mat, MatMut, MatRef};
 use rustfft::FftPlannerScalar;
@@ -17,29 +18,46 @@ pub use rustfft::num_complex::{Complex32, Complex64};
 /// `sum += factor * left * right`.
 #[inline(never)]
 pub fn add_product(sum: MatMut<f64>, factor: f64, left: MatRef<f64>, right: MatRef<f64>) {
-    faer::linalg::matmul::matmul(sum, Accum::Add, left, right, factor, Par::Seq);
+    matmul(sum, Accum::Add, left, right, factor, Par::Seq);
 }
 
-/// Adds `factor * columns' * columns` to the lower triangle of `sum`.
-pub fn add_gram(sum: MatMut<f64>, factor: f64, columns: MatRef<f64>) {
-    add_lower_product(sum, factor, columns.transpose(), columns);
-}
-
-/// The same as [`add_product`], for the lower triangle of `sum` alone.
+/// Adds `factor * columns' * columns` to the lower triangle of `sum`, and to some entries above it.
 #[inline(never)]
-pub fn add_lower_product(sum: MatMut<f64>, factor: f64, left: MatRef<f64>, right: MatRef<f64>) {
-    use BlockStructure::{Rectangular, TriangularLower};
-    triangular::matmul(
-        sum,
-        TriangularLower,
-        Accum::Add,
-        left,
-        Rectangular,
-        right,
-        Rectangular,
-        factor,
-        Par::Seq,
-    );
+pub fn add_gram(sum: MatMut<f64>, factor: f64, columns: MatRef<f64>) {
+    add_trapezoid(sum, factor, columns, columns, 1);
+}
+
+/// Adds `last' * all`, where `last` is the last `sum.nrows()` of the columns in `all`. Each gets its
+/// products with itself and those before it, and some of the others.
+#[inline(never)]
+pub fn add_gram_rows(sum: MatMut<f64>, all: MatRef<f64>) {
+    let last = all.get(.., all.ncols() - sum.nrows()..);
+    add_trapezoid(sum, 1.0, last, all, 1);
+}
+
+/// The same in single precision, where `last` holds so many `copies` of each, scaled in any way.
+#[inline(never)]
+pub fn add_scaled_gram_rows(sum: MatMut<f32>, last: MatRef<f32>, all: MatRef<f32>, copies: usize) {
+    add_trapezoid(sum, 1.0, last, all, copies);
+}
+
+/// faer's triangular product works in blocks so tall that it skips little of a matrix with a hundred
+/// rows. These panels are three of the widest vectors tall.
+fn add_trapezoid<T: RealField + Copy>(
+    mut sum: MatMut<T>,
+    factor: T,
+    last: MatRef<T>,
+    all: MatRef<T>,
+    copies: usize,
+) {
+    let (rows, panel) = (sum.nrows(), 192 / size_of::<T>());
+    for start in (0..rows).step_by(panel) {
+        let end = rows.min(start + panel);
+        let width = all.ncols() - (rows - end) / copies;
+        let (left, right) = (last.get(.., start..end).transpose(), all.get(.., ..width));
+        let sum = sum.as_mut().get_mut(start..end, ..width);
+        matmul(sum, Accum::Add, left, right, factor, Par::Seq);
+    }
 }
 
 /// Copies the lower triangle to the upper.

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use super::model::Model;
 use super::scale::Scale;
 use crate::inference::Sampling;
+use crate::numeric::linalg::streamed;
 use crate::numeric::parallel;
 use crate::table::{Column, Kind, SharedColumn, Strata};
 use crate::tuning;
@@ -285,14 +286,14 @@ impl Axis {
         match (function, &self.scale) {
             (Function::Contrast(contrast), _) => {
                 let [own, later] = self.contrasts[contrast];
-                for (out, &place) in out.iter_mut().zip(&self.row_places[rows]) {
+                for (out, &place) in out.iter_mut().zip(streamed(&self.row_places, rows)) {
                     let gap = i64::from(place) - contrast as i64;
                     let value = if gap > 0 { later } else { own };
                     *out = if gap < 0 { 0.0 } else { value };
                 }
             }
             (Function::Raw, Some(scale)) => {
-                for (out, &value) in out.iter_mut().zip(&self.values()[rows]) {
+                for (out, &value) in out.iter_mut().zip(streamed(self.values(), rows)) {
                     *out = scale.raw(value);
                 }
             }
@@ -306,11 +307,11 @@ impl Axis {
                         .map(|&value| log(value) - far)
                         .collect()
                 });
-                out.copy_from_slice(&logs[rows]);
+                out.copy_from_slice(streamed(logs, rows));
             }
-            (Function::Even, _) => out.copy_from_slice(&self.even[rows]),
+            (Function::Even, _) => out.copy_from_slice(streamed(&self.even, rows)),
             _ => {
-                for (out, &cosine) in out.iter_mut().zip(&self.first_cosine[rows]) {
+                for (out, &cosine) in out.iter_mut().zip(streamed(&self.first_cosine, rows)) {
                     *out = cosine.into();
                 }
             }

@@ -10,7 +10,7 @@ use crate::numeric::dense::{Mat, MatMut, MatRef};
 use crate::numeric::linalg::{add_combination, dot, dots, multiply};
 use crate::numeric::parallel;
 
-const TILE_ROWS: usize = 256;
+pub const TILE_ROWS: usize = 256;
 
 /// Columns lie a little further apart than they are long, or they would share cache lines' slots.
 #[derive(Clone)]
@@ -153,8 +153,7 @@ impl<'a> Basis<'a> {
 
     /// Hands `visit` the terms' values on each tile of `rows`, one column a term.
     pub fn for_tiles(&self, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, MatMut<f64>)) {
-        let height = rows.len().min(TILE_ROWS).next_multiple_of(16) + 8;
-        let (mut tile, mut values) = (self.new_tile(), Mat::zeros(height, self.terms.len()));
+        let (mut values, mut tile) = (tile(rows.len(), self.terms.len()), self.new_tile());
         for rows in tiles(rows) {
             parallel::checkpoint();
             fill(self, rows.clone(), &mut tile, &mut values);
@@ -216,6 +215,15 @@ impl<'a> Basis<'a> {
             add_terms(self, start, &mut chunk, factor, coefficients);
         });
     }
+}
+
+/// Room for a tile of a pass over so many `rows`, with its columns as far apart as a [`Column`]'s.
+pub fn tile<T: Copy + Default>(rows: usize, columns: usize) -> Mat<T> {
+    let rows = rows.min(TILE_ROWS);
+    let height = rows.next_multiple_of(128 / size_of::<T>()) + 64 / size_of::<T>();
+    let mut tile = Mat::full(height, columns, T::default());
+    tile.truncate(rows, columns);
+    tile
 }
 
 fn tiles(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {

@@ -9,6 +9,7 @@ use super::gram::Gram;
 use super::grid::{Cut, Grid};
 use super::model::Model;
 use super::ridge::Ridge;
+use super::scan::MAX_CELLS;
 use super::solve::residualise;
 use super::terms::{POWERS, Term, block};
 use crate::inference::Sampling;
@@ -76,7 +77,7 @@ impl Design {
             dictionary,
             columns: axes.len(),
             joint,
-            sites: OnceLock::new(),
+            sites: sites.map_or_else(OnceLock::new, |sites| if_shared(sites).into()),
         }
     }
 
@@ -160,7 +161,14 @@ impl Design {
         let find = || {
             let is_tied = self.columns > 1 && self.axes().iter().all(|axis| axis.repeats());
             let cut = Cut::matching(&Vec::from_iter(0..self.columns));
-            is_tied.then(|| Arc::new(Grid::new(self.axes(), self.rows, cut, &self.sampling)))
+            is_tied.then(|| {
+                if_shared(Arc::new(Grid::new(
+                    self.axes(),
+                    self.rows,
+                    cut,
+                    &self.sampling,
+                )))
+            })?
         };
         self.sites.get_or_init(find).as_ref()
     }
@@ -174,6 +182,12 @@ impl Design {
         let terms = self.dictionary.gram.terms.len() + self.dictionary.gram.base.terms.len();
         axes.sum::<usize>() + 12 * self.rows + 8 * terms * terms
     }
+}
+
+/// `None` if the groups are of one axis, and so among its own cells, or so small that a scan would skip them.
+fn if_shared(sites: Arc<Grid>) -> Option<Arc<Grid>> {
+    let is_shared = (sites.cells as f64) < MAX_CELLS * sites.codes.len() as f64;
+    (is_shared && sites.cut.matched.len() > 1).then_some(sites)
 }
 
 fn combinations(axes: &[Arc<Axis>], set: &[usize]) -> f64 {

@@ -10,7 +10,7 @@ use super::grid::{Cells, Grid, cell_sums};
 use super::terms::Term;
 use super::{MAX_TARGETS, Quad, each_target};
 use crate::inference::Sampling;
-use crate::numeric::dense::{Cholesky, Mat, MatMut, MatRef, add_gram, add_product, mirror};
+use crate::numeric::dense::{Cholesky, Mat, MatMut, MatRef, add_gram_rows, add_product, mirror};
 use crate::numeric::linalg::{add_combination, add_scaled, dots};
 use crate::numeric::parallel;
 
@@ -234,22 +234,17 @@ fn products(
         return Mat::zeros(earlier, 0);
     }
     let basis = Basis::new(axes, rows, terms.iter().copied());
-    let mut sums = basis.sum((terms.len(), count), |sums, rows, mut values| {
+    let mut sums = basis.sum((count, terms.len()), |sums, rows, mut values| {
         if let Some(weights) = sampling.weights() {
             scale_rows(
                 values.as_mut(),
                 &Vec::from_iter(weights[rows].iter().map(|w| w.sqrt())),
             );
         }
-        let ((top, bottom), (old, new)) = (
-            sums.split_at_row_mut(earlier),
-            values.as_ref().split_at_col(earlier),
-        );
-        add_product(top, 1.0, old.transpose(), new);
-        add_gram(bottom, 1.0, new);
+        add_gram_rows(sums, values.as_ref());
     });
-    mirror(sums.as_mut().subrows_mut(earlier, count));
-    sums
+    mirror(sums.as_mut().subcols_mut(earlier, count));
+    sums.transpose().to_owned()
 }
 
 simd! {

@@ -7,6 +7,9 @@ use super::noise::DesignEffect;
 use super::{Quad, each_target};
 use crate::inference::Sampling;
 
+/// With more cells for each row, too few rows share one to show anything.
+pub const MAX_CELLS: f64 = 0.6;
+
 /// Of a row or a cell: the weighted residuals of four targets in units of their noise, their squared
 /// length, its square, and the weight. One vector instruction adds them all.
 #[derive(Clone, Copy, Default)]
@@ -30,6 +33,11 @@ impl Sums {
             product.0[lane] *= other.0[lane];
         }
         product
+    }
+
+    #[inline(always)]
+    pub fn residual(&self, target: usize) -> f32 {
+        self.0[target]
     }
 
     #[inline(always)]
@@ -175,7 +183,7 @@ impl Scan {
             let [count, pairs, variance] = agreement(&cells);
             let share = 1.0 - count / rows;
             if count > 1.0
-                && share > 0.4
+                && count < MAX_CELLS * rows
                 && count * (self.effect.of(persistence) - 1.0) < rows / 3.0
                 && variance > 1e-4 * count
             {

@@ -80,6 +80,22 @@ pub fn add_combination<'a>(
     }
 }
 
+/// These `rows` of `values`, while as many more are fetched into the cache. A pass that takes turns among
+/// many long columns is more than the processor's own prefetching follows.
+#[inline(always)]
+pub fn streamed<T>(values: &[T], rows: std::ops::Range<usize>) -> &[T] {
+    #[cfg(target_arch = "x86_64")]
+    for line in values[rows.end..]
+        .chunks(64 / size_of::<T>())
+        .take(rows.len() * size_of::<T>() / 64)
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it is only a hint.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+    }
+    &values[rows]
+}
+
 /// `target = a * b`, entry by entry.
 #[inline(always)]
 pub fn multiply(target: &mut [f64], a: &[f64], b: &[f64]) {

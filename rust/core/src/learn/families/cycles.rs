@@ -66,9 +66,9 @@ fn peak(scan: &Scan, places: &[f64], (low, high): (f64, f64), bins: usize) -> (f
     for target in (0..4).filter(|&target| scan.units[target] > 0.0) {
         let (mut series, mut square) = (vec![Complex32::ZERO; 2 * bins], 0.0);
         for (place, row) in places.iter().zip(&scan.rows) {
-            let residual = row.residuals()[target];
-            series[((place - low) / (high - low) * bins as f64) as usize].re += residual as f32;
-            square += residual * residual;
+            let residual = row.residual(target);
+            series[((place - low) / (high - low) * bins as f64) as usize].re += residual;
+            square += f64::from(residual * residual);
         }
         fourier(&mut series, 2 * bins);
         // Evenly spaced places repeat each peak at higher frequencies, where binning weakens it.
@@ -101,7 +101,7 @@ fn refine(scan: &Scan, target: usize, places: &[f64], mut frequency: f64, reach:
         let mut sums = [Complex64::ZERO; 3];
         for (place, row) in places.iter().zip(&scan.rows) {
             let (wave, rate) = (
-                Complex64::from_polar(row.residuals()[target], TAU * frequency * place),
+                Complex64::from_polar(row.residual(target).into(), TAU * frequency * place),
                 Complex64::new(0.0, TAU * place),
             );
             sums = [

@@ -197,6 +197,7 @@ pub struct Families {
     pursued: bool,
     is_first_fit: bool,
     links: Links,
+    barren: products::Covered,
     /// The axes that span z, once they have been asked for.
     directions: Option<Vec<usize>>,
     /// For each absorbed grid, the signal that is thought to lie within its cells.
@@ -259,7 +260,7 @@ impl Families {
             1,
         )
         .is_some();
-        let (offered, is_plain) = products::offer(stock, look, &self.profiles);
+        let (offered, is_plain) = products::offer(stock, look, &self.profiles, &mut self.barren);
         let pursues = (is_plain || !look.are_features && look.link_freedom() > tuning::ROUGH_CURVE)
             && !std::mem::replace(&mut self.pursued, true);
         if pursues {

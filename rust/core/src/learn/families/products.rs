@@ -5,14 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Look, Profile, Stock};
+use crate::learn::Quad;
 use crate::learn::axis::{Axis, Function};
-use crate::learn::basis::Basis;
+use crate::learn::basis::{Basis, TILE_ROWS, tile};
 use crate::learn::criterion::threshold;
 use crate::learn::dictionary::persistence;
 use crate::learn::scan::{Sums, merged};
 use crate::learn::terms::{Term, block};
-use crate::numeric::dense::{Mat, MatRef, add_lower_product, add_product};
-use crate::numeric::linalg::{add_scaled, dot, multiply, sum};
+use crate::numeric::dense::{Mat, MatRef, add_scaled_gram_rows};
+use crate::numeric::linalg::{add_scaled, dots};
+use crate::numeric::parallel;
 use crate::tuning;
 
 /// With at most this many linear terms, every triple is scored.
@@ -27,6 +29,7 @@ struct Factor<'a> {
     axes: &'a [usize],
     terms: Range<usize>,
     order: usize,
+    indexes: usize,
 }
 
 /// How plainly the residuals' spread changes along a histogram. A product with no effect of lower
@@ -44,12 +47,41 @@ pub fn spread_score(cells: &[Sums]) -> f64 {
         / (2.0 * freedom).sqrt()
 }
 
-/// Returns whether any offer is new, and whether the evidence for products is beyond doubt.
-pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bool, bool) {
+/// What a look at the products covered.
+#[derive(Default)]
+pub struct Covered {
+    singles: Vec<usize>,
+    parents: Vec<Vec<usize>>,
+    units: Quad,
+}
+
+impl Covered {
+    /// The number of this look's first singles whose products an `earlier` one has scored already, on
+    /// residuals with so nearly the same noise that no chi-square would be a twentieth greater now.
+    fn known(&self, earlier: &Self) -> usize {
+        let is_as_noisy = (0..4).all(|at| self.units[at] <= 1.025 * earlier.units[at]);
+        let shared = self.singles.iter().zip(&earlier.singles);
+        shared
+            .take_while(|(a, b)| a == b && is_as_noisy && self.parents == earlier.parents)
+            .count()
+    }
+}
+
+/// Returns whether any offer is new, and whether the evidence for products is beyond doubt. `barren` is
+/// the last look of this fit, if it found nothing.
+pub(super) fn offer(
+    stock: &mut Stock,
+    look: &Look,
+    profiles: &[Profile],
+    barren: &mut Covered,
+) -> (bool, bool) {
     let axes = stock.dictionary.axes.clone();
-    let Some((singles, parents)) = candidates(stock, look, profiles) else {
+    let (covered, earlier) = (candidates(stock, look, profiles), std::mem::take(barren));
+    let (singles, known) = (&covered.singles, covered.known(&earlier));
+    if singles.len() < 2 || known == singles.len() {
+        *barren = earlier;
         return (false, false);
-    };
+    }
     let among = |size: usize| {
         (0..size)
             .map(|taken| singles.len().saturating_sub(taken).max(1) as f64 / (taken + 1) as f64)
@@ -65,14 +97,11 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bo
     for_products(
         &axes,
         look,
-        &singles,
-        &parents,
+        &covered,
+        known,
         |parent, single, order, evidence| {
             let size = parent.len() + 1;
-            if order == 1
-                && size <= 3
-                && single < parent[0]
-                && parent[size - 2] < look.design.columns
+            if order == 1 && size <= 3 && parent[size - 2] < single && single < look.design.columns
             {
                 add_scaled(&mut pools[size - 2], 1.0, &evidence);
             }
@@ -118,6 +147,16 @@ pub(super) fn offer(stock: &mut Stock, look: &Look, profiles: &[Profile]) -> (bo
             }
         }
     }
+    if found.is_empty() && !offered && !is_plain {
+        *barren = if known == 0 {
+            covered
+        } else {
+            Covered {
+                units: earlier.units,
+                ..covered
+            }
+        };
+    }
     (offered, is_plain)
 }
 
@@ -128,11 +167,7 @@ fn width(axes: &[Arc<Axis>], set: &[usize]) -> usize {
 
 /// The axes to multiply with each other, and the sets of them to multiply with each axis: all pairs if
 /// there are few, those along which the spread changes, and those in use.
-fn candidates(
-    stock: &Stock,
-    look: &Look,
-    profiles: &[Profile],
-) -> Option<(Vec<usize>, Vec<Vec<usize>>)> {
+fn candidates(stock: &Stock, look: &Look, profiles: &[Profile]) -> Covered {
     let axes = &stock.dictionary.axes;
     let mut spreads = vec![0.0; axes.len()];
     profiles
@@ -182,16 +217,22 @@ fn candidates(
     parents.dedup();
     let mut room = MAX_TERMS;
     parents.retain(|set| singles.len() > set.len() && fits(&mut room, set));
-    (singles.len() > 1).then_some((singles, parents))
+    Covered {
+        singles,
+        parents,
+        units: look.scan.units,
+    }
 }
 
 /// Hands `visit` each set of axes and a further one, the order that covers the terms of their product,
-/// and those terms' chi-square and degrees of freedom.
+/// and those terms' chi-square and degrees of freedom. The further one is not among the first `known`.
 fn for_products(
     axes: &[Arc<Axis>],
     look: &Look,
-    singles: &[usize],
-    parents: &[Vec<usize>],
+    Covered {
+        singles, parents, ..
+    }: &Covered,
+    known: usize,
     mut visit: impl FnMut(&[usize], usize, usize, [f64; 2]),
 ) {
     let (mut terms, mut factors) = (Vec::<Term>::new(), Vec::new());
@@ -202,7 +243,7 @@ fn for_products(
             usize::from(set.iter().any(|&at| axes[at].bends())),
         )
     };
-    for set in singles.chunks(1).chain(parents.iter().map(Vec::as_slice)) {
+    for set in parents.iter().map(Vec::as_slice).chain(singles.chunks(1)) {
         let has_bowl = set.len() == 1
             && singles.len() <= 5
             && set[0] < look.design.columns
@@ -214,120 +255,129 @@ fn for_products(
                 axes: set,
                 terms: terms.len()..terms.len() + new.len(),
                 order,
+                indexes: set.iter().filter(|&&at| axes[at].is_index()).count(),
             });
             terms.extend(new);
         }
     }
-    let count = factors.partition_point(|factor| factor.axes.len() == 1);
-    let (scores, targets) = score(axes, look, &terms, factors[count - 1].terms.end);
-    for (position, parent) in factors.iter().enumerate() {
-        for single in factors[..position.min(count)]
-            .iter()
-            .filter(|single| !parent.axes.contains(&single.axes[0]))
-        {
-            let (all, is_pair) = (
-                parent.axes.iter().chain(single.axes).copied(),
-                parent.axes.len() == 1,
-            );
+    let first =
+        factors.partition_point(|factor| factor.axes.len() > 1 || factor.axes[0] < singles[known]);
+    let skipped = factors[first].terms.start;
+    let (scores, targets) = score(axes, look, &terms, skipped);
+    let independent = (look.scan.effect.grouping <= 1.0).then(|| look.scan.effect.of(1.0).recip());
+    for (position, single) in factors.iter().enumerate().skip(first) {
+        for parent in &factors[..position] {
             // An index is only tilted towards a column.
-            if !is_pair && single.order > 1
-                || all.clone().filter(|&at| axes[at].is_index()).count() > usize::from(is_pair)
+            let is_pair = parent.axes.len() == 1;
+            if parent.axes.contains(&single.axes[0])
+                || !is_pair && single.order > 1
+                || parent.indexes + single.indexes > usize::from(is_pair)
             {
                 continue;
             }
-            let effect = look.scan.effect.of(if look.scan.effect.grouping > 1.0 {
-                persistence(axes, all)
-            } else {
-                1.0
+            let precision = independent.unwrap_or_else(|| {
+                let all = parent.axes.iter().chain(single.axes).copied();
+                look.scan.effect.of(persistence(axes, all)).recip()
             });
-            let square: f64 = single
-                .terms
-                .clone()
-                .flat_map(|term| &scores.col_as_slice(term)[parent.terms.clone()])
-                .sum();
+            let mut square = 0.0;
+            for term in parent.terms.clone() {
+                for other in single.terms.clone() {
+                    square += scores[(other - skipped, term)];
+                }
+            }
             let freedom = targets * (parent.terms.len() * single.terms.len()) as f64;
             visit(
                 parent.axes,
                 single.axes[0],
                 parent.order.max(single.order),
-                [square / effect, freedom],
+                [square * precision, freedom],
             );
         }
     }
 }
 
-/// The chi-square of the product of each term with each earlier one of the first `singles`, summed over
-/// the targets; and the number of those.
-fn score(axes: &[Arc<Axis>], look: &Look, terms: &[Term], singles: usize) -> (Mat<f64>, f64) {
+/// The chi-square of the product of each term but the first `skipped` with each earlier one, summed over
+/// the targets; and the number of those. It only picks what to offer, so single precision is enough.
+fn score(axes: &[Arc<Axis>], look: &Look, terms: &[Term], skipped: usize) -> (Mat<f64>, f64) {
     // Later targets are higher moments, or a category's rarer levels.
     let most = if terms.len() <= FEW_TERMS { 4 } else { 2 };
     let targets = Vec::from_iter((0..most).filter(|&target| look.scan.units[target] > 0.0));
-    let (rows, last) = (look.design.rows as f64, singles * targets.len());
-    let basis = Basis::new(axes, look.design.rows, terms);
-    let sums = basis.sum((terms.len(), last + 2), |mut sums, rows, values| {
-        let (values, mut scaled) = (values.as_ref(), Mat::zeros(rows.len(), singles));
-        let (first, others) = values.split_at_col(singles);
-        for (at, &target) in targets.iter().enumerate() {
-            let weighted = rows
-                .clone()
-                .map(|row| look.design.sampling.weight(row) * look.residuals[target][row]);
-            scale_columns(&mut scaled, first, &Vec::from_iter(weighted));
-            let (upper, lower) = sums
-                .as_mut()
-                .subcols_mut(at * singles, singles)
-                .split_at_row_mut(singles);
-            add_lower_product(
-                upper,
-                look.scan.units[target],
-                first.transpose(),
-                scaled.as_ref(),
-            );
-            add_product(
-                lower,
-                look.scan.units[target],
-                others.transpose(),
-                scaled.as_ref(),
-            );
-        }
-        for term in 0..terms.len() {
-            let [first, second] = moments(column(values, term));
-            sums[(term, last)] += first;
-            sums[(term, last + 1)] += second;
-        }
+    let (rows, count, copies) = (
+        look.design.rows,
+        terms.len() - skipped,
+        targets.len().max(1),
+    );
+    let basis = Basis::new(axes, rows, terms);
+    let size = parallel::task_rows(rows).max(count * terms.len() / 16);
+    let tasks = parallel::ranges(rows, size, |task| {
+        let (mut sums, mut moments) = (
+            Mat::zeros(count * copies, terms.len()),
+            vec![[0.0; 2]; terms.len()],
+        );
+        let (mut all, mut last) = (
+            tile(task.len(), terms.len()),
+            tile(task.len(), count * copies),
+        );
+        basis.for_tiles(task, |rows, values| {
+            all.truncate(rows.len(), all.ncols());
+            last.truncate(rows.len(), last.ncols());
+            narrow(values.as_ref(), &mut all, &mut moments);
+            scale_last(&all, &look.scan.rows[rows], &targets, &mut last);
+            add_scaled_gram_rows(sums.as_mut(), last.as_ref(), all.as_ref(), copies);
+        });
+        (sums, moments)
     });
-    let variance = |term: usize| {
-        (sums[(term, last + 1)] / rows - (sums[(term, last)] / rows).powi(2)).max(1e-12)
-    };
-    let precisions = Vec::from_iter((0..terms.len()).map(|term| variance(term).recip()));
-    let squares = Mat::from_fn(terms.len(), singles, |term, single| {
-        let square: f64 = (0..targets.len())
-            .map(|at| sums[(term, at * singles + single)].powi(2))
-            .sum();
-        square * precisions[single] * precisions[term] / rows
+    let total = tasks.into_iter().reduce(|(sums, mut moments), task| {
+        add_scaled(moments.as_flattened_mut(), 1.0, task.1.as_flattened());
+        (sums + task.0, moments)
     });
+    let ((sums, moments), rows) = (total.expect("there are rows"), rows as f64);
+    let precision =
+        |[sum, square]: [f64; 2]| (square / rows - (sum / rows).powi(2)).max(1e-12).recip();
+    let precisions = Vec::from_iter(moments.into_iter().map(precision));
+    let mut squares = Mat::zeros(count, terms.len());
+    for term in 0..terms.len() {
+        let sums = sums
+            .col_as_slice(term)
+            .chunks(copies)
+            .zip(&precisions[skipped..]);
+        let (scale, first) = (precisions[term] / rows, term.saturating_sub(skipped));
+        for (square, (sums, precision)) in squares
+            .col_as_slice_mut(term)
+            .iter_mut()
+            .zip(sums)
+            .skip(first)
+        {
+            *square = f64::from(sums.iter().map(|sum| sum * sum).sum::<f32>()) * precision * scale;
+        }
+    }
     (squares, targets.len() as f64)
 }
 
-#[inline(always)]
-fn column<'a>(values: MatRef<'a, f64>, at: usize) -> &'a [f64] {
-    values
-        .col(at)
-        .try_as_col_major()
-        .expect("tiles are stored by column")
-        .as_slice()
-}
-
 simd! {
-    fn scale_columns(scaled: &mut Mat<f64>, values: MatRef<f64>, factors: &[f64]) {
-        for at in 0..values.ncols() {
-            multiply(scaled.col_as_slice_mut(at), column(values, at), factors);
+    /// Copies `values` to single precision, and adds up each column and its squares.
+    fn narrow(values: MatRef<f64>, narrow: &mut Mat<f32>, moments: &mut [[f64; 2]]) {
+        for (term, moments) in moments.iter_mut().enumerate() {
+            let column = values.col(term).try_as_col_major().expect("tiles are stored by column").as_slice();
+            narrow.col_as_slice_mut(term).iter_mut().zip(column).for_each(|(narrow, &value)| *narrow = value as f32);
+            add_scaled(moments, 1.0, &dots(column, [&[1.0; TILE_ROWS], column]));
         }
     }
 }
 
 simd! {
-    fn moments(values: &[f64]) -> [f64; 2] {
-        [sum(values, |value| value), dot(values, values)]
+    /// The last columns of `all`, each times the residuals of each target in turn.
+    fn scale_last(all: &Mat<f32>, rows: &[Sums], targets: &[usize], last: &mut Mat<f32>) {
+        for (copy, &target) in targets.iter().enumerate() {
+            let mut residuals = [0.0; TILE_ROWS];
+            residuals.iter_mut().zip(rows).for_each(|(residual, row)| *residual = row.residual(target));
+            let count = last.ncols() / targets.len();
+            for at in 0..count {
+                let values = all.col_as_slice(all.ncols() - count + at).iter().zip(&residuals);
+                let scaled = last.col_as_slice_mut(at * targets.len() + copy).iter_mut();
+                scaled.zip(values).for_each(|(scaled, (value, residual))| *scaled = value * residual);
+            }
+        }
     }
 }
 
