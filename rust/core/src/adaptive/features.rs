@@ -1,7 +1,7 @@
 //! The functions of a column that the test correlates, before z is removed from them.
 
-use crate::learn::{Targets, contrasts};
-use crate::numeric::linalg::sum;
+use crate::learn::{Design, MAX_TARGETS, Targets, contrasts};
+use crate::numeric::linalg::{add_scaled, sum, weighted_dot};
 use crate::table::{Column, Kind};
 
 /// A category with more levels is described by the features of a number.
@@ -116,21 +116,75 @@ impl Discrete {
                 is_ordered,
             };
         }
-        let alike = Vec::from_iter(order.chunk_by(|&a, &b| keys[a] == keys[b]));
-        let sizes = alike
-            .iter()
-            .map(|levels| levels.iter().map(|&level| counts[level]).sum());
-        let mut tables = vec![vec![0.0; counts.len()]; (alike.len() - 1).min(4)];
-        for (levels, share) in alike.iter().zip(mid_ranks(sizes, column.len())) {
-            for (table, feature) in tables.iter_mut().zip(of_rank(f64::from(share))) {
-                levels.iter().for_each(|&level| table[level] = feature);
+        let tables = rank_tables(column, &order, |a, b| keys[a] == keys[b]);
+        Self { tables, is_ordered }
+    }
+
+    /// Leads a large category's features with the one that z predicts best. Its square and other powers
+    /// would depend on z through interactions, which are hard to fit, so the rest are cleared of those.
+    pub fn rescore(&mut self, column: &Column, design: &Design) {
+        if self.is_ordered || column.levels() <= MAX_CONTRASTED_LEVELS || design.is_exact() {
+            return;
+        }
+        let start = |level: usize| self.tables.iter().map(|table| table[level]).sum();
+        let start = Vec::from_iter((0..column.levels()).map(start));
+        let Some(scores) = design.score_levels(column.ranks(), &start) else {
+            return;
+        };
+        let mut order = Vec::from_iter(0..scores.len());
+        order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        let smooth = rank_tables(column, &order, |a, b| scores[b] - scores[a] < 1e-9);
+        let rows = column.len() as f64;
+        let shares = Vec::from_iter(
+            column
+                .ranks()
+                .counts
+                .iter()
+                .map(|&count| f64::from(count) / rows),
+        );
+        let (mut basis, powers) = (vec![vec![1.0; scores.len()]], smooth.len());
+        for (at, mut table) in smooth
+            .into_iter()
+            .chain(std::mem::take(&mut self.tables))
+            .enumerate()
+        {
+            for earlier in &basis {
+                let overlap = weighted_dot(earlier, &table, Some(&shares));
+                add_scaled(&mut table, -overlap, earlier);
+            }
+            let length = weighted_dot(&table, &table, Some(&shares)).sqrt();
+            if length > 1e-4 {
+                table.iter_mut().for_each(|value| *value /= length);
+                self.tables
+                    .extend((at == 0 || at >= powers).then(|| table.clone()));
+                basis.push(table);
             }
         }
-        Self { tables, is_ordered }
+        self.tables.truncate(MAX_TARGETS);
     }
 
     /// The weight of each feature.
     pub fn weight(&self, feature: usize) -> f64 {
         falling_weight(if self.is_ordered { feature } else { 0 })
     }
+}
+
+/// The features of the levels' ranks in this order. Neighbours that `are_tied` share a rank.
+fn rank_tables(
+    column: &Column,
+    order: &[usize],
+    are_tied: impl Fn(usize, usize) -> bool,
+) -> Vec<Vec<f64>> {
+    let counts = &column.ranks().counts;
+    let alike = Vec::from_iter(order.chunk_by(|&a, &b| are_tied(a, b)));
+    let sizes = alike
+        .iter()
+        .map(|levels| levels.iter().map(|&level| counts[level]).sum());
+    let mut tables = vec![vec![0.0; counts.len()]; (alike.len() - 1).min(4)];
+    for (levels, share) in alike.iter().zip(mid_ranks(sizes, column.len())) {
+        for (table, feature) in tables.iter_mut().zip(of_rank(f64::from(share))) {
+            levels.iter().for_each(|&level| table[level] = feature);
+        }
+    }
+    tables
 }

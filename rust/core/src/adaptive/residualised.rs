@@ -87,11 +87,12 @@ impl Residualised {
 
     fn discrete(column: &Column, design: &Design) -> Option<Self> {
         let place = design.axes().last();
-        let discrete = Discrete::new(column, |row| match place {
+        let mut discrete = Discrete::new(column, |row| match place {
             Some(axis) if axis.scale.is_some() => axis.levels()[row].into(),
             Some(axis) => axis.column.ranks().counts[axis.levels()[row] as usize].into(),
             None => 0,
         });
+        discrete.rescore(column, design);
         let (mut learner, mut found) = (Learner::new(design), Self::default());
         let mut noise = ROUNDING.powi(2) * column.len() as f64;
         for tables in discrete.tables.chunks(MAX_TARGETS) {

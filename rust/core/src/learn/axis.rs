@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use super::model::Model;
 use super::scale::Scale;
 use crate::inference::Sampling;
-use crate::numeric::linalg::streamed;
+use crate::numeric::linalg::{floor, streamed};
 use crate::numeric::parallel;
 use crate::table::{Column, Kind, SharedColumn, Strata};
 use crate::tuning;
@@ -381,9 +381,7 @@ simd! {
         let (start, stretch) = (squash(low), (squash(high) - squash(low)).max(f64::MIN_POSITIVE).recip());
         for ((cosine, step), &value) in cosines.iter_mut().zip(steps).zip(values) {
             let place = ((squash(low + (value / 2.0 - least / 2.0) * slope) - start) * stretch).clamp(0.0, 1.0 - 1e-12);
-            // Adding 2^52 leaves the nearest whole number in the low bits.
-            *step = (place * count as f64 - 0.499_999 + 2f64.powi(52) * 1.5).to_bits() as u32;
-            *step = (*step).min(count as u32 - 1);
+            *step = floor(place * count as f64).min(count as u32 - 1);
             // Any smooth map onto [-1, 1] would do, so the sine's series can stop early.
             let angle = FRAC_PI_2 * (1.0 - 2.0 * place);
             let square = angle * angle;

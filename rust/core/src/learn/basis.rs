@@ -9,6 +9,7 @@ use super::{MAX_TARGETS, Targets, each_target, row_chunks};
 use crate::numeric::dense::{Mat, MatMut, MatRef};
 use crate::numeric::linalg::{add_combination, dot, dots, multiply};
 use crate::numeric::parallel;
+use crate::table::Strata;
 
 pub const TILE_ROWS: usize = 256;
 
@@ -183,6 +184,24 @@ impl<'a> Basis<'a> {
         }))
     }
 
+    /// The weighted sum of each term, which has a row, within each group.
+    pub fn group_sums(&self, groups: &Strata, weights: Option<&[f64]>) -> Mat<f64> {
+        let mut sums = Mat::zeros(self.terms.len(), groups.len());
+        self.for_tiles(0..self.rows, |rows, values| {
+            for (row, values) in rows.zip(values.as_ref().row_iter()) {
+                let (group, weight) = (groups.codes[row], weights.map_or(1.0, |all| all[row]));
+                for (sum, value) in sums
+                    .col_as_slice_mut(group as usize)
+                    .iter_mut()
+                    .zip(values.iter())
+                {
+                    *sum += weight * value;
+                }
+            }
+        });
+        sums
+    }
+
     /// X'W `targets`, with a row for each term.
     pub fn products(&self, targets: &[Vec<f64>], weights: Option<&[f64]>) -> Mat<f64> {
         total(parallel::ranges(
@@ -226,7 +245,7 @@ pub fn tile<T: Copy + Default>(rows: usize, columns: usize) -> Mat<T> {
     tile
 }
 
-fn tiles(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+pub fn tiles(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone()
         .step_by(TILE_ROWS)
         .map(move |start| start..rows.end.min(start + TILE_ROWS))

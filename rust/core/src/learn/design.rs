@@ -63,8 +63,8 @@ impl Design {
                         matching(&[at])
                     })
                 {
-                    if dictionary.gram.lacks(&grid) {
-                        dictionary.gram.absorb(grid);
+                    if dictionary.gram.absorbed.lacks(&grid) {
+                        dictionary.gram.absorbed.insert(grid);
                     }
                 }
                 (dictionary, Arc::new(joint))
@@ -91,7 +91,7 @@ impl Design {
     }
 
     pub(super) fn exact_grid<'g>(&self, gram: &'g Gram) -> Option<&'g Arc<Grid>> {
-        gram.grids().find(|grid| {
+        gram.absorbed.grids().find(|grid| {
             grid.cut.matched.len() == self.columns && grid.cut.slope.is_none() && grid.share == 1.0
         })
     }
@@ -180,7 +180,10 @@ impl Design {
             .iter()
             .map(|axis| axis.bytes() + 4 * self.rows);
         let terms = self.dictionary.gram.terms.len() + self.dictionary.gram.base.terms.len();
-        axes.sum::<usize>() + 12 * self.rows + 8 * terms * terms
+        axes.sum::<usize>()
+            + 12 * self.rows
+            + 8 * terms * terms
+            + self.dictionary.gram.absorbed.bytes()
     }
 }
 
@@ -203,7 +206,7 @@ pub(super) fn exact_terms(
     let intercept = Vec::from_iter(axes.is_empty().then(Term::new));
     let mut dictionary = Dictionary::bare(axes, intercept, sites.codes.len(), sampling);
     if !axes.is_empty() {
-        dictionary.gram.absorb(sites.clone());
+        dictionary.gram.absorbed.insert(sites.clone());
     }
     dictionary
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::axis::{Axis, Function, Source};
-use super::basis::{Basis, scale_rows};
+use super::basis::Basis;
 use super::dictionary::Dictionary;
 use super::learner::Learner;
 use super::terms::Term;
-use crate::numeric::dense::{Mat, squared_norm};
+use crate::numeric::dense::squared_norm;
 use crate::numeric::parallel;
 use crate::table::Strata;
 use crate::tuning;
@@ -27,7 +27,11 @@ impl Learner<'_> {
                 .iter()
                 .for_each(|factor| freedom[factor.0] += spent);
         }
-        for grid in gram.grids().filter(|grid| !grid.cut.halved.is_empty()) {
+        for grid in gram
+            .absorbed
+            .grids()
+            .filter(|grid| !grid.cut.halved.is_empty())
+        {
             (0..axes.len())
                 .filter(|&at| grid.cut.axes().any(|axis| axis == at))
                 .for_each(|at| freedom[at] += grid.freedom());
@@ -86,7 +90,7 @@ impl Learner<'_> {
     }
 
     fn add_absorbed(&self, mut leverages: Vec<f64>) -> Vec<f64> {
-        for grid in self.stock.dictionary.gram.grids() {
+        for grid in self.stock.dictionary.gram.absorbed.grids() {
             grid.add_leverages(&mut leverages, &self.design.sampling);
         }
         leverages
@@ -95,28 +99,11 @@ impl Learner<'_> {
     /// The share of a shift in a whole group that the dense terms would fit.
     pub fn group_leverages(&self, groups: &Strata) -> Vec<f64> {
         let (sampling, rows) = (&self.design.sampling, self.design.rows);
-        let terms = &self.ridge.terms;
-        let (mut sums, mut sizes) = (
-            Mat::zeros(groups.len(), terms.len()),
-            vec![0.0; groups.len()],
-        );
-        (0..rows).for_each(|row| sizes[groups.codes[row] as usize] += sampling.weight(row));
-        Basis::new(&self.stock.dictionary.axes, rows, terms).for_tiles(
-            0..rows,
-            |rows, mut values| {
-                if let Some(weights) = sampling.weights() {
-                    scale_rows(values.as_mut(), &weights[rows.clone()]);
-                }
-                for (term, column) in values.as_ref().col_iter().enumerate() {
-                    let sums: &mut [f64] = sums.col_as_slice_mut(term);
-                    groups.codes[rows.clone()]
-                        .iter()
-                        .zip(column.iter())
-                        .for_each(|(&group, value)| sums[group as usize] += value);
-                }
-            },
-        );
-        let coordinates = self.ridge.forward(sums.transpose().to_owned());
+        let basis = Basis::new(&self.stock.dictionary.axes, rows, &self.ridge.terms);
+        let coordinates = self
+            .ridge
+            .forward(basis.group_sums(groups, sampling.weights()));
+        let sizes = sampling.sizes(groups);
         let total: f64 = sizes.iter().sum();
         (0..groups.len())
             .map(|group| {

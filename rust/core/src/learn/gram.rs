@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::absorbed::Absorbed;
 use super::axis::Axis;
 use super::basis::{Basis, scale_rows};
-use super::grid::{Cells, Grid, cell_sums};
 use super::terms::Term;
-use super::{MAX_TARGETS, Quad, each_target};
 use crate::inference::Sampling;
 use crate::numeric::dense::{Cholesky, Mat, MatMut, MatRef, add_gram_rows, add_product, mirror};
-use crate::numeric::linalg::{add_combination, add_scaled, dots};
-use crate::numeric::parallel;
 
 /// Added to the base terms' diagonal, relative to it, so that collinear columns need no search.
 const JITTER: f64 = 1e-12;
@@ -45,8 +42,7 @@ pub struct Gram {
     pub reduced: Mat<f64>,
     /// The diagonal of X'X.
     pub squares: Vec<f64>,
-    /// The absorbed grids, each with the sums over its cells of the base terms and then the others.
-    absorbed: Vec<(Arc<Grid>, Mat<f64>)>,
+    pub absorbed: Absorbed,
     /// The terms whose products are yet to be computed.
     stale: Vec<usize>,
 }
@@ -73,7 +69,7 @@ impl Gram {
             positions: FxHashMap::default(),
             reduced: Mat::new(),
             squares: Vec::new(),
-            absorbed: Vec::new(),
+            absorbed: Absorbed::default(),
             stale: Vec::new(),
         }
     }
@@ -97,87 +93,13 @@ impl Gram {
         self.stale.extend((0..self.terms.len()).filter(uses));
     }
 
-    pub fn grids(&self) -> impl Iterator<Item = &Arc<Grid>> + Clone {
-        self.absorbed.iter().map(|(grid, _)| grid)
-    }
-
-    /// Whether `grid` is new: no absorbed grid spans it.
-    pub fn lacks(&self, grid: &Grid) -> bool {
-        !self.grids().any(|known| known.covers(grid))
-    }
-
-    /// Absorbs a new grid in place of those that it spans. It has no sums until [`Self::refresh`].
-    pub fn absorb(&mut self, grid: Arc<Grid>) {
-        self.absorbed.retain(|(known, _)| !grid.covers(known));
-        self.absorbed
-            .push((grid.clone(), Mat::zeros(grid.sizes.len(), 0)));
-    }
-
     /// The degrees of freedom of the base terms and the grids.
     pub fn unpenalised_freedom(&self) -> f64 {
-        self.grids()
+        self.absorbed
+            .grids()
             .fold(self.base.rank.max(1) as f64, |sum, grid| {
                 sum + grid.freedom()
             })
-    }
-
-    /// The products of some `terms`, counted from the first base term, with the values that the means
-    /// in `cells` give so many `targets`.
-    pub fn products_with(&self, cells: &Cells, terms: &[usize], targets: usize) -> Mat<f64> {
-        let mut products = Mat::zeros(terms.len(), targets);
-        for ((_, sums), (_, means)) in self.absorbed.iter().zip(cells) {
-            add_products(&mut products, sums, terms, means);
-        }
-        products
-    }
-
-    /// Takes from `cells` the sums over each of the fit that these `terms` give.
-    pub fn subtract_fit(&self, cells: &mut Cells, terms: &[usize], coefficients: &Mat<f64>) {
-        for ((_, sums), (_, totals)) in self.absorbed.iter().zip(cells) {
-            subtract_sums(totals, sums, terms, coefficients);
-        }
-    }
-
-    /// Sums the `stale` terms over the cells of each grid, and all terms over those of a new one.
-    fn refresh_sums(
-        &mut self,
-        axes: &[Arc<Axis>],
-        rows: usize,
-        stale: &[usize],
-        sampling: &Sampling,
-    ) {
-        let terms = Vec::from_iter(self.base.terms.iter().chain(&self.terms));
-        let (new, known): (Vec<_>, Vec<_>) = self
-            .absorbed
-            .iter_mut()
-            .partition(|(_, sums)| sums.ncols() == 0);
-        let stale = Vec::from_iter(stale.iter().map(|term| self.base.terms.len() + term));
-        for (mut grids, wanted) in [(new, Vec::from_iter(0..terms.len())), (known, stale)] {
-            let cells = Cells::from_iter(grids.iter().map(|(grid, _)| (grid.clone(), Vec::new())));
-            grids.iter_mut().for_each(|(grid, sums)| {
-                sums.resize_with(grid.sizes.len(), terms.len(), |_, _| 0.0)
-            });
-            for batch in wanted
-                .chunks(16 * MAX_TARGETS)
-                .filter(|_| !cells.is_empty())
-            {
-                let found = parallel::each(batch.chunks(MAX_TARGETS), |few| {
-                    cell_sums(
-                        &cells,
-                        &Basis::new(axes, rows, few.iter().map(|&term| terms[term])).values(),
-                        sampling,
-                    )
-                });
-                for (at, &term) in batch.iter().enumerate() {
-                    for ((_, sums), (_, found)) in grids.iter_mut().zip(&found[at / MAX_TARGETS]) {
-                        sums.col_as_slice_mut(term)
-                            .iter_mut()
-                            .zip(found)
-                            .for_each(|(sum, found)| *sum = found[at % MAX_TARGETS]);
-                    }
-                }
-            }
-        }
     }
 
     /// Computes the missing products, and returns the terms that lacked them.
@@ -185,11 +107,15 @@ impl Gram {
         let mut stale = std::mem::take(&mut self.stale);
         stale.sort_unstable();
         stale.dedup();
-        self.refresh_sums(axes, rows, &stale, sampling);
+        let (base, count) = (self.base.terms.len(), self.terms.len());
+        if self.absorbed.grids().next().is_some() {
+            let terms = Vec::from_iter(self.base.terms.iter().chain(&self.terms));
+            let stale = stale.iter().map(|term| base + term).collect();
+            self.absorbed.refresh(axes, &terms, stale, sampling);
+        }
         if stale.is_empty() {
             return stale;
         }
-        let (base, count) = (self.base.terms.len(), self.terms.len());
         let fresh = (0..count).filter(|term| stale.binary_search(term).is_err());
         let order = Vec::from_iter(fresh.chain(stale.iter().copied()));
         let terms = self
@@ -245,27 +171,4 @@ fn products(
     });
     mirror(sums.as_mut().subcols_mut(earlier, count));
     sums.transpose().to_owned()
-}
-
-simd! {
-    fn add_products(products: &mut Mat<f64>, sums: &Mat<f64>, terms: &[usize], means: &[Quad]) {
-        for target in 0..products.ncols() {
-            let means = Vec::from_iter(means.iter().map(|mean| mean[target]));
-            for (out, terms) in products.col_as_slice_mut(target).chunks_mut(4).zip(terms.chunks(4)) {
-                add_scaled(out, 1.0, &dots(&means, each_target(|at| sums.col_as_slice(terms[at % terms.len()]))));
-            }
-        }
-    }
-}
-
-simd! {
-    fn subtract_sums(totals: &mut [Quad], sums: &Mat<f64>, terms: &[usize], coefficients: &Mat<f64>) {
-        for target in 0..coefficients.ncols() {
-            let mut fitted = vec![0.0; totals.len()];
-            for (terms, coefficients) in terms.chunks(4).zip(coefficients.col_as_slice(target).chunks(4)) {
-                add_combination(&mut fitted, terms.len(), |at| (coefficients[at], sums.col_as_slice(terms[at])));
-            }
-            totals.iter_mut().zip(fitted).for_each(|(total, fitted)| total[target] -= fitted);
-        }
-    }
 }

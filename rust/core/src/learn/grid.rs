@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::axis::Axis;
 use super::{Quad, each_target, row_chunks};
 use crate::inference::Sampling;
+use crate::numeric::dense::{Mat, MatRef};
+use crate::numeric::linalg::streamed;
 use crate::numeric::{parallel, random::hash};
 use crate::table::Strata;
 
@@ -196,6 +198,49 @@ impl Grid {
         }
     }
 
+    /// The same without its empty cells, so that its codes no longer show the halvings.
+    pub fn compact(mut self) -> Self {
+        let is_used = |cell: &usize| self.sizes[*cell] > 0.0;
+        if self.cut.slope.is_none() && self.cells < self.sizes.len() {
+            let mut places = vec![0; self.sizes.len()];
+            (0..places.len())
+                .filter(is_used)
+                .zip(0..)
+                .for_each(|(cell, place)| places[cell] = place);
+            self.codes
+                .iter_mut()
+                .for_each(|code| *code = places[*code as usize]);
+            self.sizes.retain(|&size| size > 0.0);
+        }
+        self
+    }
+
+    /// The inner products of its terms with those of `count` other cells, which have a column each.
+    pub fn table(
+        &self,
+        codes: &[u32],
+        count: usize,
+        offsets: &[f64],
+        sampling: &Sampling,
+    ) -> Mat<f64> {
+        let (height, mut sums) = (self.sizes.len(), vec![0.0; self.sizes.len() * count]);
+        let places = self
+            .codes
+            .iter()
+            .zip(codes)
+            .map(|(&own, &other)| other as usize * height + own as usize);
+        if self.offsets.is_empty() && offsets.is_empty() && sampling.weights().is_none() {
+            places.for_each(|place| sums[place] += 1.0);
+        } else {
+            for (row, place) in places.enumerate() {
+                let [own, other] =
+                    [&self.offsets[..], offsets].map(|all| *all.get(row).unwrap_or(&1.0));
+                sums[place] += sampling.weight(row) * own * other;
+            }
+        }
+        MatRef::from_column_major_slice(&sums, height, count).to_owned()
+    }
+
     /// Its degrees of freedom. Every grid of means holds the intercept, which counts elsewhere.
     pub fn freedom(&self) -> f64 {
         self.share * (self.cells - usize::from(self.cut.slope.is_none())) as f64
@@ -291,12 +336,13 @@ pub fn add_cells(cells: &Cells, factor: f64, targets: &mut [Vec<f64>]) {
 }
 
 /// Rows are turned from columns into quads, and back, this many at a time.
-const TILE_ROWS: usize = 512;
+const TILE_ROWS: usize = 256;
 
 simd! {
     fn add_rows(cells: &mut Cells, targets: &[Vec<f64>], sampling: &Sampling) {
         let mut tile = [[0.0; 4]; TILE_ROWS];
         for start in (0..targets[0].len()).step_by(TILE_ROWS) {
+            let end = targets[0].len().min(start + TILE_ROWS);
             for (at, target) in targets.iter().enumerate().take(4) {
                 for (row, (quad, value)) in tile.iter_mut().zip(&target[start..]).enumerate() {
                     quad[at] = value * sampling.weight(start + row);
@@ -304,7 +350,7 @@ simd! {
             }
             for (grid, sums) in cells.iter_mut() {
                 let (sums, offsets) = (&mut sums[..], grid.offsets.get(start..).unwrap_or(&[]));
-                for (row, (&code, quad)) in grid.codes[start..].iter().zip(&tile).enumerate() {
+                for (row, (&code, quad)) in streamed(&grid.codes, start..end).iter().zip(&tile).enumerate() {
                     let (sum, term) = (&mut sums[code as usize], *offsets.get(row).unwrap_or(&1.0));
                     *sum = each_target(|target| sum[target] + term * quad[target]);
                 }
@@ -316,10 +362,10 @@ simd! {
 simd! {
     fn add_fitted(cells: &Cells, factor: f64, start: usize, targets: &mut [&mut [f64]]) {
         for first in (0..targets[0].len()).step_by(TILE_ROWS) {
-            let mut tile = [[0.0; 4]; TILE_ROWS];
+            let (mut tile, end) = ([[0.0; 4]; TILE_ROWS], targets[0].len().min(first + TILE_ROWS));
             for (grid, means) in cells {
                 let offsets = grid.offsets.get(start + first..).unwrap_or(&[]);
-                for (row, (&code, quad)) in grid.codes[start + first..].iter().zip(&mut tile).enumerate() {
+                for (row, (&code, quad)) in streamed(&grid.codes, start + first..start + end).iter().zip(&mut tile).enumerate() {
                     if let Some(mean) = means.get(code as usize) {
                         let term = *offsets.get(row).unwrap_or(&1.0);
                         *quad = each_target(|target| quad[target] + term * mean[target]);

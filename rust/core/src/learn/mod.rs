@@ -4,6 +4,7 @@
 //! A [`Design`] holds what follows from z alone. A [`Learner`] fits targets on it: the `families`
 //! offer blocks of terms to its `dictionary`, and the `criterion` gives each block a prior variance.
 
+mod absorbed;
 mod axis;
 mod basis;
 mod criterion;
@@ -19,6 +20,7 @@ mod noise;
 mod ridge;
 mod scale;
 mod scan;
+mod scoring;
 mod search;
 mod solve;
 mod terms;

@@ -149,6 +149,12 @@ impl Scan {
         }
     }
 
+    /// Whether so little has been fitted since a scan with these `units` that no chi-square would be a
+    /// twentieth greater now.
+    pub fn is_as_noisy_as(&self, units: Quad) -> bool {
+        (0..4).all(|at| self.units[at] <= 1.025 * units[at])
+    }
+
     /// Other values, in the same units.
     pub fn of(&self, values: &[Vec<f64>], sampling: &Sampling) -> Self {
         Self {

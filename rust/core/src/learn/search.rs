@@ -54,8 +54,10 @@ pub struct Search<'s, 'a> {
     residuals: Targets,
     /// The variances of which `model` is the solution.
     solved: Vec<f64>,
-    /// Whether the residuals are out of date for any other reason.
+    /// Whether it is out of date for any other reason.
     is_unsolved: bool,
+    /// Whether its dense terms are yet to be taken off the residuals.
+    is_half_done: bool,
     noise: Noise,
 }
 
@@ -162,6 +164,7 @@ impl<'s, 'a> Search<'s, 'a> {
         let mut model = Model::zero(&dictionary.axes, &base.terms, targets.len());
         if !are_features {
             let solved = gram
+                .absorbed
                 .grids()
                 .filter(|grid| base.cells.iter().any(|(known, _)| Arc::ptr_eq(known, grid)));
             model.cells = solved
@@ -177,6 +180,7 @@ impl<'s, 'a> Search<'s, 'a> {
             residuals: Vec::new(),
             solved: Vec::new(),
             is_unsolved: are_features,
+            is_half_done: false,
             noise: Noise {
                 freedom: 1.0,
                 effect: DesignEffect::NONE,
@@ -247,7 +251,14 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     fn has_new_cells(&self) -> bool {
-        let grids = self.learner.stock.dictionary.gram.grids().map(Arc::as_ptr);
+        let grids = self
+            .learner
+            .stock
+            .dictionary
+            .gram
+            .absorbed
+            .grids()
+            .map(Arc::as_ptr);
         !grids.eq(self.model.cells.iter().map(|(grid, _)| Arc::as_ptr(grid)))
     }
 
@@ -309,7 +320,7 @@ impl<'s, 'a> Search<'s, 'a> {
     fn moments(&self) -> Moments {
         let (gram, mut products) = (&self.learner.stock.dictionary.gram, self.products.clone());
         if !self.model.cells.is_empty() {
-            products -= gram.products_with(
+            products -= gram.absorbed.products_with(
                 &self.model.cells,
                 &Vec::from_iter(0..products.nrows()),
                 self.targets.len(),
@@ -353,7 +364,7 @@ impl<'s, 'a> Search<'s, 'a> {
             add_cells(&self.model.cells, -1.0, &mut self.residuals);
             self.unabsorbed = squares(&self.residuals, sampling.weights());
         }
-        (self.learner.ridge, self.is_unsolved) = (ridge, true);
+        (self.learner.ridge, self.is_unsolved, self.is_half_done) = (ridge, false, true);
     }
 
     /// Brings the model and the residuals up to date.
@@ -362,13 +373,14 @@ impl<'s, 'a> Search<'s, 'a> {
         self.solved.resize(variances.len(), 0.0);
         if self.is_unsolved || self.solved != variances {
             self.solve_coefficients();
+        }
+        if std::mem::take(&mut self.is_half_done) {
             let basis = Basis::new(
                 &self.model.axes,
                 self.learner.design.rows,
                 &self.model.terms,
             );
             basis.add_to(&mut self.residuals, -1.0, self.model.coefficients.as_ref());
-            self.is_unsolved = false;
         }
     }
 }

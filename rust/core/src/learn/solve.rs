@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::basis::Basis;
 use super::dictionary::Dictionary;
-use super::grid::{Cells, Grid, add_cells, cell_sums};
+use super::grid::{Cells, Grid, cell_sums};
 use super::model::Model;
 use super::ridge::Ridge;
 use super::{Quad, each_target, squares};
@@ -63,17 +63,28 @@ pub fn solve(
     let started = |grid: &Arc<Grid>| start.iter().find(|(known, _)| Arc::ptr_eq(known, grid));
     let zeros = |grid: &Arc<Grid>| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]);
     let mut cells = Cells::from_iter(
-        gram.grids()
+        gram.absorbed
+            .grids()
             .map(|grid| started(grid).cloned().unwrap_or_else(|| zeros(grid))),
     );
     let dense = |products: Mat<f64>| ridge.backward(ridge.forward(products));
-    let overlap = |cells: &Cells| gram.products_with(cells, &ridge.positions, targets.len());
+    let overlap = |cells: &Cells| {
+        gram.absorbed
+            .products_with(cells, &ridge.positions, targets.len())
+    };
     let mut is_exact = false;
     if !cells.is_empty() {
         // What some means add to the sums over the cells, once the dense terms have made up for them.
         let operator = |cells: &Cells| {
-            let mut sums = own_sums(cells, targets.len(), sampling);
-            gram.subtract_fit(&mut sums, &ridge.positions, &dense(overlap(cells)));
+            let mut sums = gram.absorbed.cross_sums(cells, targets.len(), sampling);
+            for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
+                // Taking only a share of each mean is a penalty on it.
+                for ((sum, mean), size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
+                    *sum = each_target(|at| sum[at] + size * mean[at] / grid.share);
+                }
+            }
+            gram.absorbed
+                .subtract_fit(&mut sums, &ridge.positions, &dense(overlap(cells)));
             sums
         };
         let coordinates = ridge.forward(products.clone());
@@ -83,7 +94,8 @@ pub fn solve(
             None,
         );
         let mut sums = cell_sums(&cells, targets, sampling);
-        gram.subtract_fit(&mut sums, &ridge.positions, &ridge.backward(coordinates));
+        gram.absorbed
+            .subtract_fit(&mut sums, &ridge.positions, &ridge.backward(coordinates));
         let mut gradient = sums.clone();
         if !start.is_empty() {
             add(&mut gradient, [-1.0; 4], &operator(&cells));
@@ -137,29 +149,6 @@ pub fn solve(
         },
         is_exact,
     )
-}
-
-/// The sums over each cell of the fitted values that these means give, plus their penalties.
-fn own_sums(cells: &Cells, targets: usize, sampling: &Sampling) -> Cells {
-    let (mut sums, is_lone) = (cells.clone(), cells.len() == 1);
-    if !is_lone {
-        let mut fitted = vec![vec![0.0; cells[0].0.codes.len()]; targets];
-        add_cells(cells, 1.0, &mut fitted);
-        sums = cell_sums(cells, &fitted, sampling);
-    }
-    for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
-        for ((sum, mean), size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
-            *sum = each_target(|at| {
-                size * mean[at] / grid.share
-                    + if is_lone {
-                        0.0
-                    } else {
-                        sum[at] - size * mean[at]
-                    }
-            });
-        }
-    }
-    sums
 }
 
 fn dot(a: &Cells, b: &Cells) -> Quad {

@@ -96,6 +96,13 @@ pub fn streamed<T>(values: &[T], rows: std::ops::Range<usize>) -> &[T] {
     &values[rows]
 }
 
+/// The whole part of a number from 0 to 2^31, but for the last millionth below each. Unlike a cast,
+/// which must saturate, this vectorises: adding 2^52 leaves the nearest whole number in the low bits.
+#[inline(always)]
+pub fn floor(value: f64) -> u32 {
+    (value - 0.499_999 + 2f64.powi(52) * 1.5).to_bits() as u32
+}
+
 /// `target = a * b`, entry by entry.
 #[inline(always)]
 pub fn multiply(target: &mut [f64], a: &[f64], b: &[f64]) {

@@ -32,7 +32,13 @@ pub enum Repeats {
 pub fn find_repeats(question: &Question) -> Repeats {
     let rows = question.rows();
     let could_show = |c: &Column| !c.is_discrete() || common_factor(&c.ranks().counts) > 1;
-    if question.y.iter().any(|column| column.is_distinct()) || !question.columns().any(could_show) {
+    if question
+        .y
+        .iter()
+        .chain(&question.x)
+        .any(|column| column.is_distinct())
+        || !question.columns().any(could_show)
+    {
         return Repeats::None;
     }
     let records = Strata::of(question.columns(), rows);

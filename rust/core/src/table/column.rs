@@ -3,17 +3,14 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
-
 use super::Strata;
+use super::keys::{FEW, may_repeat, number_few, scrambled};
 use crate::numeric::linalg::{add_scaled, dots, multiply, sum};
 use crate::numeric::sort::{argsort, ordered_bits, sort};
 use crate::numeric::{parallel, random};
 
 /// Numbers with at most this many distinct values are matched exactly.
 const MAX_ORDINAL_LEVELS: usize = 10;
-/// Up to this many distinct values, hashing them is faster than sorting the rows.
-const MAX_HASHED_LEVELS: usize = 8192;
 
 pub type SharedColumn = Arc<Column>;
 
@@ -178,7 +175,7 @@ impl Column {
 
     pub fn ranks(&self) -> &Ranks {
         cached(&self.ranks, || {
-            hashed_ranks(&self.values, MAX_HASHED_LEVELS.min(self.len / 8))
+            hashed_ranks(&self.values, FEW.min(self.len / 8))
                 .unwrap_or_else(|| sorted_ranks(&self.values, self.order()))
         })
     }
@@ -298,11 +295,10 @@ simd! {
     }
 }
 
-/// One multiplication, whose leading bits depend on all of the value's.
+/// The same for 0 and -0.
 #[inline(always)]
-fn scrambled(value: f64) -> u64 {
-    let bits = (value + 0.0).to_bits();
-    (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+fn key(value: f64) -> u64 {
+    (value + 0.0).to_bits()
 }
 
 /// Samples by value, not by row, so that equal values are in or out together. A few rows show a heap.
@@ -323,55 +319,29 @@ fn sample_has_ties(values: &[f64]) -> bool {
         values
             .iter()
             .copied()
-            .filter(|&value| scrambled(value) as u32 <= most),
+            .filter(|&value| scrambled(key(value)) as u32 <= most),
     );
     sample.is_empty() || 200 * repeats(&sample) > sample.len()
 }
 
 /// The number of values that equal an earlier one. Only those that share a hash need sorting.
 fn repeats(values: &[f64]) -> usize {
-    let bits = (32 * values.len()).max(64).next_power_of_two().ilog2();
-    let place = |value: f64| {
-        let slot = (scrambled(value) >> (64 - bits)) as usize;
-        (slot / 64, 1u64 << (slot % 64))
-    };
-    let mut marks = vec![[0u64; 2]; 1 << (bits - 6)];
-    for (word, bit) in values.iter().map(|&value| place(value)) {
-        let [once, twice] = &mut marks[word];
-        (*once, *twice) = (*once | bit, *twice | *once & bit);
-    }
-    let is_shared = |&&value: &&f64| marks[place(value).0][1] & place(value).1 != 0;
-    let mut keys = Vec::from_iter(
-        values
-            .iter()
-            .filter(is_shared)
-            .map(|&value| ordered_bits(value)),
-    );
+    let all = values.iter().map(|&value| key(value));
+    let may_repeat = may_repeat(all.clone());
+    let mut keys = Vec::from_iter(all.filter(|&key| may_repeat(key)).map(scrambled));
     sort(&mut keys);
     keys.windows(2).filter(|pair| pair[0] == pair[1]).count()
 }
 
 fn hashed_ranks(values: &[f64], max_levels: usize) -> Option<Ranks> {
-    let mut seen = FxHashMap::default();
-    let mut codes = Vec::with_capacity(values.len());
-    for &value in values {
-        // Round numbers differ only in their high bits, which the map's hash all but ignores.
-        let key = ordered_bits(value).swap_bytes();
-        codes.push(match seen.get(&key) {
-            Some(&code) => code,
-            None if seen.len() == max_levels => return None,
-            None => {
-                let code = seen.len() as u32;
-                *seen.entry(key).or_insert(code)
-            }
-        });
-    }
-    let mut levels = Vec::from_iter(seen);
-    levels.sort_unstable_by_key(|(key, _)| key.swap_bytes());
+    let (mut codes, distinct) = number_few(values.iter().map(|&value| key(value)), max_levels)?;
+    let mut levels = Vec::from_iter(0..distinct.len());
+    levels.sort_unstable_by_key(|&code| ordered_bits(f64::from_bits(distinct[code])));
     let mut rank = vec![0; levels.len()];
-    for (position, &(_, code)) in levels.iter().enumerate() {
-        rank[code as usize] = position as u32;
-    }
+    levels
+        .iter()
+        .zip(0..)
+        .for_each(|(&code, position)| rank[code] = position);
     codes
         .iter_mut()
         .for_each(|code| *code = rank[*code as usize]);

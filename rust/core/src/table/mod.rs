@@ -1,6 +1,7 @@
 //! Typed columns and exact groups of rows: storage, with no statistical policy.
 
 mod column;
+mod keys;
 mod strata;
 
 pub use column::{Column, Kind, Ranks, SharedColumn, range, spread_rows};

@@ -1,9 +1,8 @@
 //! Groups of rows that match exactly.
 
-use rustc_hash::FxHashMap;
-
 use super::Column;
-use crate::numeric::{parallel, random};
+use super::keys::number;
+use crate::numeric::parallel;
 
 /// A partition of the rows into groups.
 #[derive(Clone, PartialEq)]
@@ -47,48 +46,32 @@ impl Strata {
                 keys = so_far.codes.into_iter().map(u64::from).collect();
             }
             span *= levels;
-            for (key, &code) in keys.iter_mut().zip(&partition.codes) {
-                *key = *key * levels + code as u64;
-            }
+            append_digit(&mut keys, levels, &partition.codes);
         }
         Self::from_keys(&keys)
     }
 
     /// One group for each distinct key, in order of first appearance.
     pub fn from_keys(keys: &[u64]) -> Self {
-        const UNSEEN: u32 = u32::MAX;
-        let mut counts: Vec<u32> = Vec::new();
-        let mut enter = |slot: &mut u32| {
-            if *slot == UNSEEN {
-                *slot = counts.len() as u32;
-                counts.push(0);
-            }
-            counts[*slot as usize] += 1;
-            *slot
-        };
-        // Small whole numbers differ in few bits, be they integers or floats.
-        let varying = keys.iter().fold(0, |bits, key| bits | key ^ keys[0]);
-        let shift = varying.trailing_zeros() % u64::BITS;
-        let codes = if varying >> shift < 8 * keys.len() as u64 {
-            let mut slots = vec![UNSEEN; (varying >> shift) as usize + 1];
-            keys.iter()
-                .map(|&key| enter(&mut slots[((key & varying) >> shift) as usize]))
-                .collect()
-        } else {
-            // The map's own hash all but ignores high bits, in which alone round floats differ.
-            let mut slots =
-                FxHashMap::with_capacity_and_hasher(keys.len().min(1 << 8), Default::default());
-            keys.iter()
-                .map(|&key| enter(slots.entry(random::hash(0, key)).or_insert(UNSEEN)))
-                .collect()
-        };
-        Self { codes, counts }
+        let (codes, groups) = number(keys);
+        Self::from_codes(codes, groups)
     }
 
     /// Each code is below `groups`. One that no row has leaves an empty group.
     pub fn from_codes(codes: Vec<u32>, groups: usize) -> Self {
         let mut counts = vec![0; groups];
-        codes.iter().for_each(|&code| counts[code as usize] += 1);
+        if 64 * groups < codes.len() {
+            // Four counts in turn, so that rows of one group need not wait for each other.
+            let mut parts = vec![[0u32; 4]; groups];
+            let (quads, rest) = codes.as_chunks::<4>();
+            for quad in quads {
+                (0..4).for_each(|part| parts[quad[part] as usize][part] += 1);
+            }
+            rest.iter().for_each(|&code| parts[code as usize][0] += 1);
+            counts = parts.iter().map(|parts| parts.iter().sum()).collect();
+        } else {
+            codes.iter().for_each(|&code| counts[code as usize] += 1);
+        }
         Self { codes, counts }
     }
 
@@ -135,5 +118,13 @@ impl Strata {
             .iter()
             .map(|&c| c as f64 * (c as f64 - 1.0) / 2.0)
             .sum()
+    }
+}
+
+simd! {
+    fn append_digit(keys: &mut [u64], base: u64, digits: &[u32]) {
+        for (key, &digit) in keys.iter_mut().zip(digits) {
+            *key = *key * base + u64::from(digit);
+        }
     }
 }

@@ -78,19 +78,21 @@ pub(super) fn choose(
     })
 }
 
-/// The grids over several axes that are worth a look.
-pub fn candidates(stock: &Stock, look: &Look) -> Vec<Grid> {
+/// What the grids over several axes show. `with_pairs` adds those of a large category and another column.
+pub(super) fn views(stock: &Stock, look: &Look, with_pairs: bool) -> Vec<View> {
     let (design, axes) = (look.design, &stock.dictionary.axes);
     let grid = |matched: &[usize], halved: &[usize]| {
-        Grid::finest(axes, design.rows, [matched, halved], &design.sampling)
+        let grid = Grid::finest(axes, design.rows, [matched, halved], &design.sampling);
+        look.view(axes, &grid)
     };
-    let mut grids = Vec::new();
+    let cut = |cut: Cut| look.view(axes, &Grid::new(axes, design.rows, cut, &design.sampling));
+    let mut views = Vec::new();
     // Among many columns no rows are near, but they may be in the few that act together.
     let acting = super::products::acting(look);
     if acting.len() > 1 && acting.len() < design.columns {
         let (categories, numbers): (Vec<usize>, Vec<usize>) =
             acting.iter().partition(|&&at| axes[at].scale.is_none());
-        grids.push(grid(&categories, &numbers));
+        views.push(grid(&categories, &numbers));
     }
     // Any effect of a pair shows in the effects of its parts, so the strongest are paired first.
     let strength = |at: usize| {
@@ -109,7 +111,7 @@ pub fn candidates(stock: &Stock, look: &Look) -> Vec<Grid> {
                 .map(|term| squared_norm(look.base.coefficients.subrows(term, 1)))
                 .sum::<f64>()
     };
-    let large = (0..design.columns).filter(|&at| axes[at].is_absorbed());
+    let large = (0..design.columns).filter(|&at| with_pairs && axes[at].is_absorbed());
     let mut pairs = Vec::from_iter(large.flat_map(|a| {
         (0..design.columns)
             .filter(move |&b| b > a || !axes[b].is_absorbed())
@@ -128,26 +130,16 @@ pub fn candidates(stock: &Stock, look: &Look) -> Vec<Grid> {
     }
     let paired = parallel::each(pairs, |[large, other]| match axes[other].scale {
         Some(_) => vec![
-            Grid::new(
-                axes,
-                design.rows,
-                Cut {
-                    slope: Some(other),
-                    ..Cut::matching(&[large])
-                },
-                &design.sampling,
-            ),
+            cut(Cut {
+                slope: Some(other),
+                ..Cut::matching(&[large])
+            }),
             grid(&[large], &[other]),
         ],
-        None => vec![Grid::new(
-            axes,
-            design.rows,
-            Cut::matching(&[large, other]),
-            &design.sampling,
-        )],
+        None => vec![cut(Cut::matching(&[large, other]))],
     });
-    grids.extend(paired.into_iter().flatten());
-    grids
+    views.extend(paired.into_iter().flatten());
+    views
 }
 
 #[cfg(test)]

@@ -1,19 +1,21 @@
 //! Indexes: a weighted sum of the columns becomes an axis.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Look, Stock, search_cost};
 use crate::inference::Sampling;
 use crate::learn::axis::{Axis, Source};
-use crate::learn::basis::{Basis, scale_rows};
+use crate::learn::basis::{Basis, TILE_ROWS, scale_rows, tiles};
 use crate::learn::criterion::threshold;
 use crate::learn::design::Design;
 use crate::learn::gram::Base;
 use crate::learn::model::Model;
-use crate::learn::squares;
+use crate::learn::{row_chunks, squares};
 use crate::numeric::dense::{Cholesky, Mat, add_product, eigenpairs};
-use crate::numeric::linalg::{add_scaled, dot, sum, weighted_dot};
+use crate::numeric::linalg::{add_scaled, dot, floor, weighted_dot};
+use crate::numeric::parallel;
 
 const MAX_INDEXES: usize = 3;
 /// A sum of standardised columns with less variance than this is a quantity in its own right, such
@@ -136,6 +138,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look) {
         else {
             if attempt > 0 { break } else { continue }
         };
+        let [residuals, _] = ridge.residuals();
         let unit = |term: usize| Vec::from_iter((0..count).map(|other| f64::from(other == term)));
         let is_near = |other: &[f64]| {
             pursuit.covariance(&ridge.direction, other).powi(2) > 0.96 * pursuit.variance(other)
@@ -145,7 +148,7 @@ pub(super) fn offer(stock: &mut Stock, look: &Look) {
         {
             found.push(ridge.direction);
         }
-        left = ridge.residuals;
+        left = residuals;
     }
     let sources = found
         .iter()
@@ -166,10 +169,32 @@ struct Ridge {
     /// The index has mean 0 and variance 1.
     direction: Vec<f64>,
     linear: Vec<f64>,
-    residuals: Vec<f64>,
-    /// The curve's slope at each row.
-    slopes: Vec<f64>,
+    /// At each row: the index, and what the linear function leaves of the targets.
+    values: [Vec<f64>; 2],
+    /// In each bin of the index: the curve's intercept and slope, and the weight of the rows.
+    pieces: Vec<[f64; 3]>,
     square: f64,
+}
+
+impl Ridge {
+    /// The residuals, and the same times the curve's centred slope over its variance.
+    fn residuals(&self) -> [Vec<f64>; 2] {
+        let ([index, targets], pieces) = (&self.values, || self.pieces.iter());
+        let size: f64 = pieces().map(|piece| piece[2]).sum();
+        let moment = |k| {
+            pieces()
+                .map(|[_, slope, weight]| weight * slope.powi(k))
+                .sum::<f64>()
+                / size
+        };
+        let (mean, variance) = (moment(1), (moment(2) - moment(1).powi(2)).max(1e-300));
+        let lines = Vec::from_iter(pieces().map(|&[a, b, _]| [a, b, (b - mean) / variance]));
+        let mut found = [targets.clone(), vec![0.0; targets.len()]];
+        parallel::each(row_chunks(&mut found, 1 << 14), |(start, mut chunk)| {
+            subtract_lines(&index[start..], &lines, &mut chunk)
+        });
+        found
+    }
 }
 
 impl Pursuit<'_> {
@@ -209,22 +234,13 @@ impl Pursuit<'_> {
         });
         let mut values = [vec![0.0; targets.len()], targets.to_vec()];
         self.basis.add_to(&mut values, 1.0, coefficients.as_ref());
-        let [index, mut residuals] = values;
-        let bins = (targets.len() / 8).clamp(16, 128);
-        let bin = |value: &f64| {
-            ((0.5 + 0.5 * value / (value * value + 9.0).sqrt()) * (bins as f64 - 1e-6)) as u8
-        };
-        let (codes, mut sums) = (Vec::from_iter(index.iter().map(bin)), vec![[0.0; 3]; bins]);
-        for (row, &code) in codes.iter().enumerate() {
-            let (sum, weight) = (
-                &mut sums[code as usize],
-                self.look.design.sampling.weight(row),
-            );
-            *sum = [
-                sum[0] + weight,
-                sum[1] + weight * index[row],
-                sum[2] + weight * residuals[row],
-            ];
+        let (rows, bins) = (targets.len(), (targets.len() / 8).clamp(16, 128));
+        let weights = self.look.design.sampling.weights();
+        let mut sums = vec![[0.0; 6]; bins];
+        for task in parallel::ranges(rows, 4 * parallel::task_rows(rows), |task| {
+            bin_sums(&values, weights, task, bins)
+        }) {
+            add_scaled(sums.as_flattened_mut(), 1.0, task.as_flattened());
         }
         let (mut gram, mut moments) = (
             Mat::<f64>::identity(RIDGE_TERMS, RIDGE_TERMS) * 0.05,
@@ -239,22 +255,20 @@ impl Pursuit<'_> {
             add_scaled(moments.col_as_slice_mut(0), sum[2], terms);
         }
         let curve = Cholesky::new(gram).solve(moments);
-        let table = Vec::from_iter(
-            terms
-                .iter()
-                .map(|terms| terms.map(|terms| dot(&terms, curve.col_as_slice(0)))),
-        );
-        let slopes = Vec::from_iter(codes.iter().map(|&code| table[code as usize][1]));
-        for (row, &code) in codes.iter().enumerate() {
-            residuals[row] -=
-                table[code as usize][0] + slopes[row] * (index[row] - centres[code as usize]);
+        let (mut pieces, mut square) = (Vec::new(), 0.0);
+        for ((terms, centre), [w, i, t, ii, it, tt]) in terms.iter().zip(centres).zip(sums) {
+            let [value, b] = terms.map(|terms| dot(&terms, curve.col_as_slice(0)));
+            let a = value - b * centre;
+            square +=
+                (tt + a * (a * w - 2.0 * t) + b * (b * ii + 2.0 * (a * i - it))).max(1e-14 * tt);
+            pieces.push([a, b, w]);
         }
         Some(Ridge {
             direction,
             linear: linear.to_vec(),
-            square: self.square(&residuals).max(1e-300),
-            residuals,
-            slopes,
+            values,
+            pieces,
+            square: square.max(1e-300),
         })
     }
 
@@ -263,21 +277,15 @@ impl Pursuit<'_> {
         let rows = targets.len() as f64;
         let mut ridge = self.ridge(&start, &vec![0.0; start.len()], targets)?;
         for _ in 0..20 {
-            let mean = sum(&ridge.slopes, |slope| slope) / rows;
-            let variance = (dot(&ridge.slopes, &ridge.slopes) / rows - mean * mean).max(1e-300);
-            let pulls = ridge
-                .residuals
-                .iter()
-                .zip(&ridge.slopes)
-                .map(|(residual, slope)| residual * (slope - mean) / variance);
-            let steps = self.base.factor.solve(self.basis.products(
-                &[pulls.collect(), ridge.residuals.clone()],
-                self.look.design.sampling.weights(),
-            ));
+            let weights = self.look.design.sampling.weights();
+            let steps = self
+                .base
+                .factor
+                .solve(self.basis.products(&ridge.residuals(), weights));
             let better = [1.0, 0.3].into_iter().find_map(|length| {
                 let [mut direction, mut linear] = [ridge.direction.clone(), ridge.linear.clone()];
-                add_scaled(&mut direction, length, steps.col_as_slice(0));
-                add_scaled(&mut linear, length, steps.col_as_slice(1));
+                add_scaled(&mut direction, length, steps.col_as_slice(1));
+                add_scaled(&mut linear, length, steps.col_as_slice(0));
                 self.ridge(&direction, &linear, targets)
                     .filter(|next| next.square < ridge.square)
             });
@@ -314,6 +322,45 @@ impl Pursuit<'_> {
             .max_by(|a, b| a.abs().total_cmp(&b.abs()))
             .map_or(1.0, |weight| weight.signum());
         weights.iter().map(|weight| sign * weight).collect()
+    }
+}
+
+/// The bin of each value of an index, among so many of about equal size.
+#[inline(always)]
+fn bins_of(index: &[f64], bins: usize) -> [u8; TILE_ROWS] {
+    let mut codes = [0; TILE_ROWS];
+    for (code, &value) in codes.iter_mut().zip(index) {
+        let place = (0.5 + 0.5 * value / (value * value + 9.0).sqrt()) * (bins as f64 - 1e-3);
+        *code = floor(place) as u8;
+    }
+    codes
+}
+
+simd! {
+    /// Within each bin, the weighted sums of 1, the index i, the target t, and of ii, it and tt.
+    fn bin_sums([index, targets]: &[Vec<f64>; 2], weights: Option<&[f64]>, task: Range<usize>, bins: usize) -> Vec<[f64; 6]> {
+        let mut sums = vec![[0.0; 6]; bins];
+        for rows in tiles(task) {
+            for (code, row) in bins_of(&index[rows.clone()], bins).into_iter().zip(rows) {
+                let (i, t, weight) = (index[row], targets[row], weights.map_or(1.0, |all| all[row]));
+                add_scaled(&mut sums[usize::from(code)], weight, &[1.0, i, t, i * i, i * t, t * t]);
+            }
+        }
+        sums
+    }
+}
+
+simd! {
+    /// Takes each bin's line from the first of `columns`, and writes what is left times its factor to the second.
+    fn subtract_lines(index: &[f64], lines: &[[f64; 3]], columns: &mut [&mut [f64]]) {
+        let [residuals, scaled] = columns else { return };
+        for rows in tiles(0..residuals.len()) {
+            for (code, row) in bins_of(&index[rows.clone()], lines.len()).into_iter().zip(rows) {
+                let [intercept, slope, factor] = lines[usize::from(code)];
+                residuals[row] -= intercept + slope * index[row];
+                scaled[row] = factor * residuals[row];
+            }
+        }
     }
 }
 

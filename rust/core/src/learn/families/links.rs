@@ -24,7 +24,8 @@ pub struct Links {
     /// Their standard error, over their standard deviation.
     error: f64,
     is_offered: bool,
-    offered: usize,
+    /// The positions of those that became axes.
+    offered: Vec<usize>,
     /// That of the last link whose curves learned some noise. It bounds the next one's, whose residuals
     /// understate their noise.
     resolution: Option<usize>,
@@ -48,7 +49,7 @@ impl Links {
         let Some(axis) = self.latest.clone().filter(is_fit) else {
             return false;
         };
-        if self.is_offered || self.offered == MAX_LINKS {
+        if self.is_offered || self.offered.len() == MAX_LINKS {
             return false;
         }
         let halvings = Cut::along(std::slice::from_ref(&axis), 0)
@@ -73,15 +74,21 @@ impl Links {
         }
         // The fitted values hold the fit so far, so it must not be traded for them.
         stock.dictionary.settle();
-        if self.offered == 0 || resolution < PRECISE {
+        if self.offered.is_empty() || resolution < PRECISE {
             self.most_leftover =
                 tuning::MAX_BLUR * look.freedom[look.base.terms.len()..].iter().sum::<f64>();
         }
         self.resolution = (axis.resolution < PRECISE).then_some(axis.resolution - 1);
-        stock.dictionary.add_axis(axis, 1);
-        (self.is_offered, self.offered, self.precision) =
-            (true, self.offered + 1, Some(precision(look)));
+        self.offered.push(stock.dictionary.add_axis(axis, 1));
+        (self.is_offered, self.precision) = (true, Some(precision(look)));
         true
+    }
+
+    /// Whether `axis` is a link, but not the last one in use. They order the rows nearly alike, so a look
+    /// along each would offer the same terms several times.
+    pub fn is_superseded(&self, axis: usize, look: &Look) -> bool {
+        let used = self.offered.iter().rfind(|&&link| look.uses(link));
+        self.offered.contains(&axis) && used.or(self.offered.last()) != Some(&axis)
     }
 
     /// Call this at the first look after an offer. A link whose index is blurred by its own error finds
@@ -92,7 +99,11 @@ impl Links {
                 ((precision(look) - before) * look.scan.freedom / look.scan.targets - 2.0).max(0.0);
             let blurred =
                 (gain * tuning::BLUR * self.error.powi(2).min(0.125)).min(self.most_leftover);
-            let missed = if self.offered > 1 { gain - 10.0 } else { 0.0 };
+            let missed = if self.offered.len() > 1 {
+                gain - 10.0
+            } else {
+                0.0
+            };
             self.leftover = (self.leftover + blurred)
                 .min(self.most_leftover)
                 .max(self.leftover)

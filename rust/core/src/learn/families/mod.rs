@@ -12,6 +12,7 @@ mod steps;
 
 use std::sync::Arc;
 
+use super::Quad;
 use super::axis::{Axis, Function};
 use super::design::Design;
 use super::dictionary::{Dictionary, persistence};
@@ -197,7 +198,9 @@ pub struct Families {
     pursued: bool,
     is_first_fit: bool,
     links: Links,
-    barren: products::Covered,
+    /// The last looks at products, and at pairs with a large category, if they found nothing.
+    barren_products: products::Covered,
+    barren_pairs: Quad,
     /// The axes that span z, once they have been asked for.
     directions: Option<Vec<usize>>,
     /// For each absorbed grid, the signal that is thought to lie within its cells.
@@ -260,7 +263,8 @@ impl Families {
             1,
         )
         .is_some();
-        let (offered, is_plain) = products::offer(stock, look, &self.profiles, &mut self.barren);
+        let (offered, is_plain) =
+            products::offer(stock, look, &self.profiles, &mut self.barren_products);
         let pursues = (is_plain || !look.are_features && look.link_freedom() > tuning::ROUGH_CURVE)
             && !std::mem::replace(&mut self.pursued, true);
         if pursues {
@@ -293,6 +297,7 @@ impl Families {
     /// Looks along each axis before `end` that has not had a look.
     fn offer_along(&mut self, stock: &mut Stock, look: &Look, end: usize) -> bool {
         let axes = std::mem::replace(&mut self.profiled, end)..end;
+        let axes = axes.filter(|&at| !self.links.is_superseded(at, look));
         let profiles = Vec::from_iter(
             parallel::each(axes, |axis| profile(stock, look, axis))
                 .into_iter()
@@ -339,9 +344,8 @@ impl Families {
         if self.offer_sites(stock, look) {
             return true;
         }
-        let mut views = parallel::each(cells::candidates(stock, look), |grid| {
-            look.view(&stock.dictionary.axes, &grid)
-        });
+        let with_pairs = !look.scan.is_as_noisy_as(self.barren_pairs);
+        let mut views = cells::views(stock, look, with_pairs);
         views.extend(self.profiles.iter().map(|profile| profile.view.clone()));
         if self.is_first_fit {
             // A search that is running out of rounds comes here before it has looked along the columns.
@@ -355,6 +359,9 @@ impl Families {
         };
         let mut paying =
             Vec::from_iter(views.iter().filter_map(|view| Some((signal(view)?, view))));
+        if with_pairs && paying.is_empty() {
+            self.barren_pairs = look.scan.units;
+        }
         paying.sort_by(|a, b| b.0.total_cmp(&a.0));
         paying
             .iter()
@@ -370,30 +377,32 @@ impl Families {
         let earlier = stock
             .dictionary
             .gram
+            .absorbed
             .grids()
             .find(|known| known.cut == choice.cut)
             .map_or(0.0, |known| known.share);
-        let mut grid = Grid::new(axes, design.rows, choice.cut, &design.sampling);
+        let mut grid = Grid::new(axes, design.rows, choice.cut, &design.sampling).compact();
         if self.leftovers.iter().any(|(known, _)| known.spans(&grid)) {
             return false;
         }
         grid.share = 1.0 - (1.0 - earlier) * (1.0 - choice.share);
         let (grid, gram) = (Arc::new(grid), &mut stock.dictionary.gram);
         let replaced: f64 = gram
+            .absorbed
             .grids()
             .filter(|known| grid.covers(known))
             .map(|known| known.freedom())
             .sum();
-        if !gram.lacks(&grid)
+        if !gram.absorbed.lacks(&grid)
             || gram.unpenalised_freedom() + grid.freedom() - replaced > 0.75 * design.rows as f64
         {
             return false;
         }
-        gram.absorb(grid.clone());
+        gram.absorbed.insert(grid.clone());
         stock.changed = true;
         self.leftovers.push((grid, choice.leftover));
         self.leftovers
-            .retain(|(grid, _)| gram.grids().any(|known| Arc::ptr_eq(known, grid)));
+            .retain(|(grid, _)| gram.absorbed.grids().any(|known| Arc::ptr_eq(known, grid)));
         true
     }
 

@@ -10,7 +10,7 @@ use crate::learn::axis::{Axis, Function};
 use crate::learn::basis::{Basis, TILE_ROWS, tile};
 use crate::learn::criterion::threshold;
 use crate::learn::dictionary::persistence;
-use crate::learn::scan::{Sums, merged};
+use crate::learn::scan::{Scan, Sums, merged};
 use crate::learn::terms::{Term, block};
 use crate::numeric::dense::{Mat, MatRef, add_scaled_gram_rows};
 use crate::numeric::linalg::{add_scaled, dots};
@@ -56,10 +56,9 @@ pub struct Covered {
 }
 
 impl Covered {
-    /// The number of this look's first singles whose products an `earlier` one has scored already, on
-    /// residuals with so nearly the same noise that no chi-square would be a twentieth greater now.
-    fn known(&self, earlier: &Self) -> usize {
-        let is_as_noisy = (0..4).all(|at| self.units[at] <= 1.025 * earlier.units[at]);
+    /// The number of this look's first singles whose products an `earlier` one has scored as well.
+    fn known(&self, earlier: &Self, scan: &Scan) -> usize {
+        let is_as_noisy = scan.is_as_noisy_as(earlier.units);
         let shared = self.singles.iter().zip(&earlier.singles);
         shared
             .take_while(|(a, b)| a == b && is_as_noisy && self.parents == earlier.parents)
@@ -77,7 +76,7 @@ pub(super) fn offer(
 ) -> (bool, bool) {
     let axes = stock.dictionary.axes.clone();
     let (covered, earlier) = (candidates(stock, look, profiles), std::mem::take(barren));
-    let (singles, known) = (&covered.singles, covered.known(&earlier));
+    let (singles, known) = (&covered.singles, covered.known(&earlier, look.scan));
     if singles.len() < 2 || known == singles.len() {
         *barren = earlier;
         return (false, false);
