@@ -18,7 +18,7 @@ from mixcit._input.dtypes import Cells
 _FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Column:
     """Numbers as float64, or categories as uint64 keys. Missing cells hold any value."""
 
@@ -53,9 +53,7 @@ class Column:
 
 def build(columns: Sequence[Column], workers: int) -> list[_core.Column]:
     """Each column's `core`, made in parallel."""
-    # Unpickling can leave an array misaligned.
-    sources = [(_plain(c.values, c.values.dtype.type), c.continuous) for c in columns]
-    built = _core.columns(sources, workers)
+    built = _core.columns([(column.values, column.continuous) for column in columns], workers)
     for column, core in zip(columns, built, strict=True):
         column._built = core
     return built
@@ -84,9 +82,11 @@ def _keys(cells: Cells) -> tuple[NDArray[np.uint64], NDArray[np.bool_] | None]:
     if cells.values.dtype.kind != "f":
         return _plain(cells.values, np.uint64), _gaps(cells.missing)
     values = _floats(cells.values)
-    is_nan = None if _core.all_finite(values) else np.isnan(values)
-    values = values if is_nan is None else np.where(is_nan, 0.0, values)
-    return (values + 0.0).view(np.uint64), _gaps(cells.missing, is_nan)  # makes -0.0 equal to 0.0
+    if _core.are_keys(values):
+        return values.view(np.uint64), _gaps(cells.missing)
+    is_nan = np.isnan(values)
+    # Adding 0 makes -0.0 equal to 0.0.
+    return (np.where(is_nan, 0.0, values) + 0.0).view(np.uint64), _gaps(cells.missing, is_nan)
 
 
 def _numbers(cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
@@ -103,7 +103,7 @@ def _numbers(cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_] | Non
 
 
 def _floats(values: NDArray[Any]) -> NDArray[np.float64]:
-    if values.dtype != np.float64:
+    if values.dtype.type is not np.float64:
         with np.errstate(over="ignore", invalid="ignore"):
             values = values.astype(np.float64)
     return _plain(values, np.float64)

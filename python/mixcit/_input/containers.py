@@ -42,7 +42,7 @@ def split(table: Any, role: str, limit: int | None = None) -> list[tuple[Hashabl
     if array.ndim != 2:
         raise ValueError(f"{role} must have one or two dimensions, not {array.ndim}")
     check_width(role, array.shape[1], limit)
-    return [(_numbered(role, j), array[:, j]) for j in range(array.shape[1])]
+    return [(_numbered(role, j), column) for j, column in enumerate(array.T)]
 
 
 def is_list_of_tables(data: Any) -> bool:
@@ -115,14 +115,15 @@ def check_aligned(columns: Iterable[tuple[str, Any]]) -> int:
     first: tuple[str, int] | None = None
     indexed: tuple[str, Any] | None = None
     for label, raw in columns:
-        if isinstance(raw, str) or not hasattr(raw, "__len__") or getattr(raw, "ndim", 1) != 1:
+        if getattr(raw, "ndim", 1) != 1 or isinstance(raw, str) or not hasattr(raw, "__len__"):
             raise TypeError(f"{label} must be one column of values")
-        check_height(label, len(raw))
-        first = first or (label, len(raw))
-        if len(raw) != first[1]:
-            raise ValueError(
-                f"unequal lengths: {first[0]} has {first[1]:,} rows and {label} has {len(raw):,}"
-            )
+        if first is None or len(raw) != first[1]:
+            check_height(label, len(raw))
+            if first:
+                raise ValueError(
+                    f"unequal lengths: {first[0]} has {first[1]:,} rows and {label} has {len(raw):,}"
+                )
+            first = (label, len(raw))
         if hasattr(raw, "iloc"):
             indexed = indexed or (label, raw.index)
             if raw.index is not indexed[1] and not raw.index.equals(indexed[1]):

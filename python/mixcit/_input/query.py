@@ -17,16 +17,11 @@ from mixcit._input.table import Categorical as Categorical
 from mixcit._input.table import Names, Table
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
+_Found: TypeAlias = tuple[str, Hashable, Any]  # a role, a name and a raw column
 
 
 class NothingToCompare(ValueError):
     """Too few rows, or an identifier in z. A graph search carries on past this error."""
-
-
-class _Found(NamedTuple):
-    role: str
-    name: Hashable
-    raw: Any
 
 
 class Query(NamedTuple):
@@ -65,11 +60,11 @@ def resolve_sampled(
     for role, given in roles.items():
         raw = find_columns(role, given, table, max_columns[role])
         check_role(role, len(raw), max_columns[role])
-        found += [_Found(role, name, values) for name, values in raw]
+        found += [(role, name, values) for name, values in raw]
     labels = [describe(role, name) for role, name, _ in found]
-    rows = check_aligned(zip(labels, (column.raw for column in found), strict=True))
+    rows = check_aligned(zip(labels, [raw for _, _, raw in found], strict=True))
     _refuse_shared(found)
-    if sampling := Sampling.of(row_options, table, (labels[0], found[0].raw), nan_policy):
+    if sampling := Sampling.of(row_options, table, (labels[0], found[0][2]), nan_policy):
         rows = sampling.rows
     check_rows(labels[0], rows, rows, min_rows)
     if check_size:
@@ -179,12 +174,12 @@ def _refuse_shared(found: Sequence[_Found]) -> None:
     by_name: dict[Hashable, _Found] = {}
     by_identity: dict[int, _Found] = {}
     for column in found:
-        same = by_identity.setdefault(id(column.raw), column)
-        namesake = by_name.setdefault(column.name, column)
-        if namesake.role != column.role and _are_equal(namesake.raw, column.raw):
+        role, name, raw = column
+        same, namesake = by_identity.setdefault(id(raw), column), by_name.setdefault(name, column)
+        if namesake[0] != role and _are_equal(namesake[2], raw):
             same = namesake
-        if same.role != column.role:
-            raise two_roles(same.name, same.role, column.role)
+        if same[0] != role:
+            raise two_roles(same[1], same[0], role)
 
 
 def _are_equal(a: Any, b: Any) -> bool:
@@ -201,12 +196,12 @@ def _overrides(
     """A column answers to its name, to its role and, in the only wide role, to its position."""
     if categorical is None:
         return [None] * len(found)
-    names = [column.name for column in found]
-    if table and all(name in table.names for name in names):
+    names = [name for _, name, _ in found]
+    if table and table.names.positions.keys() >= set(names):
         return list(map(table.names.overrides(categorical).get, names))
     names += table.names.all if table else []
-    aliases: list[list[Hashable]] = [[column.name] for column in found]
-    roles = [column.role for column in found]
+    aliases: list[list[Hashable]] = [[name] for _, name, _ in found]
+    roles = [role for role, _, _ in found]
     wide = {role for role in set(roles) if roles.count(role) > 1}
     taken = set(names)
     for at, role in enumerate(roles if table is None else ()):

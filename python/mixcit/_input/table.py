@@ -39,15 +39,17 @@ class Names:
         """The distinct names in `given`: None, one name, or any collection of them."""
         if given is None:
             return []
-        is_one = isinstance(given, str | bytes) or not isinstance(given, Iterable) or given in self
+        is_one = isinstance(given, (str, bytes)) or not hasattr(given, "__iter__") or given in self
         picked = [given] if is_one else list(given)
+        positions = []
         for name in picked:
-            if name not in self:
-                raise unknown_name(argument, name, self.all)
+            try:
+                positions.append(self.positions[name])
+            except (KeyError, TypeError):
+                raise unknown_name(argument, name, self.all) from None
             if name in self._repeated:
                 raise ValueError(f"{argument}: several columns are named {name!r}")
-        positions = [self.positions[name] for name in picked]
-        if isinstance(given, set | frozenset):
+        if isinstance(given, (set, frozenset)):
             positions.sort()  # a set's own order changes from run to run
         return [self.all[position] for position in dict.fromkeys(positions)]
 

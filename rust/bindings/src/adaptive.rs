@@ -43,13 +43,21 @@ impl AdaptiveCache {
 }
 
 fn cost(roles: &Roles) -> usize {
-    let columns = || roles.iter().flatten();
-    let each = if columns().all(|column| column.is_discrete()) {
-        2
-    } else {
-        80
+    let (columns, rows) = (|| roles.iter().flatten(), roles[0][0].len());
+    let cells = || {
+        roles[2]
+            .iter()
+            .map(|column| column.levels() as f64)
+            .product::<f64>()
     };
-    columns().map(|column| each * column.len()).sum()
+    // Counting is far quicker than a regression, which z's cells may need once they outnumber the rows.
+    let is_counted = columns().all(|column| column.is_discrete()) && cells() <= rows as f64;
+    let each = if is_counted {
+        2 * rows
+    } else {
+        30 * rows + 8000
+    };
+    columns().count() * each
 }
 
 fn answer(
@@ -92,7 +100,7 @@ fn adaptive_test(
     let (roles, no_cache) = ([&x, &y, &z].map(shared), Cache::new(0));
     let cache = cache.map_or(&no_cache, |cache| &cache.0);
     let sampling = Sampling::or_simple(sampling);
-    runtime::run(py, workers, cost(&roles), || {
+    runtime::run_paired(py, workers, cost(&roles), || {
         answer(&roles, &sampling, cache)
     })
 }

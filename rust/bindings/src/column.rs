@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mixcit_core::numeric::{linalg, parallel};
 use mixcit_core::table::{self, Kind, SharedColumn};
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::runtime;
@@ -25,6 +25,24 @@ fn all_finite(values: PyReadonlyArray1<'_, f64>) -> PyResult<bool> {
     Ok(linalg::sum(values.as_slice()?, |value| value * 0.0) == 0.0)
 }
 
+/// Whether the numbers are equal exactly where their bits are: none is NaN or -0.
+#[pyfunction]
+fn are_keys(values: PyReadonlyArray1<'_, f64>) -> PyResult<bool> {
+    let is_odd = |value: &f64| value.is_nan() | (value.to_bits() == (-0f64).to_bits());
+    Ok(!values
+        .as_slice()?
+        .iter()
+        .fold(false, |any, value| any | is_odd(value)))
+}
+
+/// Unpickling can leave an array misaligned, which numpy's own copy mends.
+fn copy<T: Element>(array: &Bound<'_, PyArray1<T>>) -> PyResult<Vec<T>> {
+    match array.to_vec() {
+        Ok(values) => Ok(values),
+        Err(_) => Ok(array.cast_array::<T>(false)?.to_vec()?),
+    }
+}
+
 /// Builds several columns at once, from contiguous numbers or keys of categories. Each comes with
 /// whether few distinct numbers stay continuous.
 #[pyfunction]
@@ -43,11 +61,11 @@ fn columns(
             } else {
                 table::Column::numeric
             };
-            let values = runtime::guard(|| Ok(values.to_vec()?))?;
+            let values = runtime::guard(|| copy(values))?;
             cost += values.len();
             builders.push(Box::new(move || build(values)));
         } else {
-            let keys = runtime::guard(|| Ok(cells.cast::<PyArray1<u64>>()?.to_vec()?))?;
+            let keys = runtime::guard(|| copy(cells.cast::<PyArray1<u64>>()?))?;
             cost += 3 * keys.len();
             builders.push(Box::new(move || table::Column::categorical(&keys)));
         }
@@ -91,6 +109,7 @@ impl Column {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Column>()?;
     module.add_function(wrap_pyfunction!(distinct_records, module)?)?;
+    module.add_function(wrap_pyfunction!(are_keys, module)?)?;
     module.add_function(wrap_pyfunction!(all_finite, module)?)?;
     module.add_function(wrap_pyfunction!(columns, module)?)
 }

@@ -1,11 +1,12 @@
 //! How every call enters the core: without the GIL, on our own pool, and open to Ctrl-C.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use mixcit_core::numeric::parallel::Cancel;
+use mixcit_core::numeric::parallel::{Cancel, with_partner};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -14,6 +15,8 @@ use crate::errors;
 
 /// Below this cost, waking other threads takes longer than they save.
 const INLINE_COST: usize = 300_000;
+/// The same for one thread beside the caller's, and the cost from which a whole pool does better.
+const PAIRED_COST: Range<usize> = 120_000..1_400_000;
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_IDLE_POOLS: usize = 4;
 
@@ -33,6 +36,21 @@ pub fn run<T: Send>(
     outcome
         .map_err(errors::from_panic)?
         .map_err(errors::to_python)
+}
+
+/// The same for work that is mostly one `parallel::pair`. If it is short the caller takes one half, which
+/// spares the two waits for a sleeping thread.
+pub fn run_paired<T: Send>(
+    py: Python<'_>,
+    workers: usize,
+    cost: usize,
+    work: impl FnOnce() -> mixcit_core::Result<T> + Send,
+) -> PyResult<T> {
+    if workers == 1 || !PAIRED_COST.contains(&cost) {
+        return run(py, workers, cost, work);
+    }
+    let pool = pool(py, workers)?;
+    run(py, workers, 0, || with_partner(pool, work))
 }
 
 /// For work that needs the GIL, and so cannot go through [`run`].

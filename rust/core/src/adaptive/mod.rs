@@ -107,14 +107,14 @@ fn parts(
         ));
         return None;
     }
-    let side = |columns| {
+    let side = |columns: &Vec<SharedColumn>| {
         cache.get([columns, z], rows, id, || {
             let side = Side::new(columns, design);
             let bytes = side.bytes();
             (side, bytes)
         })
     };
-    let sides: [Arc<Side>; 2] = parallel::join(|| side(x), || side(y)).into();
+    let sides: [Arc<Side>; 2] = parallel::pair([x, y], side);
     for (columns, side) in [x, y].into_iter().zip(&sides) {
         let mut left = columns.clone();
         notes.leave_out(&mut left, "is determined by z", |column| {

@@ -16,6 +16,9 @@ use crate::tuning;
 /// A category with more levels has no dense terms; its means are absorbed instead.
 const MAX_DENSE_LEVELS: usize = 12;
 
+/// Shared, since every model of a search holds them.
+pub type Axes = Arc<Vec<Arc<Axis>>>;
+
 /// How an axis follows from the columns of z.
 #[derive(Clone)]
 pub enum Source {

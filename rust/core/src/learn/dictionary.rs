@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::axis::Axis;
+use super::axis::{Axes, Axis};
 use super::criterion::MAX_SIGNAL;
 use super::gram::Gram;
 use super::terms::{FREQUENCIES, POWERS, Term, block};
@@ -14,15 +15,18 @@ use crate::tuning;
 /// The first order with more waves than a smooth curve needs.
 const FAST: usize = 6;
 
+type Sets = Arc<[Vec<usize>]>;
+type Positions = SmallVec<[usize; 4]>;
+
 /// Terms whose coefficients share a prior variance.
 #[derive(Clone)]
 pub struct Block {
     /// Sets of axes, each in increasing order. A block with several pools their evidence, and so
     /// finds an effect that is too faint in each.
-    pub sets: Vec<Vec<usize>>,
+    pub sets: Sets,
     pub order: usize,
     /// Positions in the Gram matrix.
-    pub terms: Vec<usize>,
+    pub terms: Positions,
     /// In nats: about the logarithm of the number of blocks from which this one was picked.
     pub cost: f64,
     pub persistence: f64,
@@ -34,10 +38,11 @@ pub struct Block {
 
 #[derive(Clone)]
 pub struct Dictionary {
-    pub axes: Vec<Arc<Axis>>,
+    pub axes: Axes,
     pub gram: Gram,
     pub blocks: Vec<Block>,
-    positions: FxHashMap<(Vec<Vec<usize>>, usize), usize>,
+    /// For some sets, the block of each order.
+    positions: FxHashMap<Sets, [Option<u32>; POWERS + 1]>,
     max_terms: usize,
     /// A signal too small to bias a test.
     negligible: f64,
@@ -54,7 +59,7 @@ impl Dictionary {
     pub fn bare(axes: &[Arc<Axis>], base: Vec<Term>, rows: usize, sampling: &Sampling) -> Self {
         let max_terms = (10 * rows.isqrt() + 60).min(400) + 8 * axes.len();
         Self {
-            axes: axes.to_vec(),
+            axes: Arc::new(axes.to_vec()),
             gram: Gram::new(axes, rows, base, sampling),
             blocks: Vec::new(),
             positions: FxHashMap::default(),
@@ -69,13 +74,10 @@ impl Dictionary {
     /// Offers the block of this order on each of `sets`, picked from `among` like them, and if there
     /// are several their pool. Returns whether any is new.
     pub fn offer(&mut self, sets: &[Vec<usize>], order: usize, among: usize) -> bool {
-        if sets.len() == 1
-            && let Some(&known) = self.positions.get(&(sets.to_vec(), order))
-        {
-            self.blocks[known].cost = self.blocks[known].cost.min(cost(among));
-            return false;
-        }
-        if sets.is_empty() || self.positions.contains_key(&(sets.to_vec(), order)) {
+        if let Some(known) = self.position(sets, order) {
+            if sets.len() == 1 {
+                self.blocks[known].cost = self.blocks[known].cost.min(cost(among));
+            }
             return false;
         }
         let members = Vec::from_iter(sets.iter().map(|set| block(&self.axes, set, order)));
@@ -84,13 +86,13 @@ impl Dictionary {
             .flatten()
             .filter(|term| !self.gram.contains(term))
             .count();
-        if self.gram.terms.len() + new > self.max_terms {
+        if sets.is_empty() || self.gram.terms.len() + new > self.max_terms {
             return false;
         }
-        let mut pool = Vec::new();
+        let mut pool = Positions::new();
         for (set, terms) in sets.iter().zip(members) {
-            let terms = Vec::from_iter(terms.into_iter().map(|term| self.gram.insert(term)));
-            pool.extend(&terms);
+            let terms = Positions::from_iter(terms.into_iter().map(|term| self.gram.insert(term)));
+            pool.extend_from_slice(&terms);
             self.push(std::slice::from_ref(set), order, terms, among);
         }
         let is_useful = !pool.is_empty();
@@ -98,25 +100,29 @@ impl Dictionary {
         is_useful
     }
 
-    fn push(&mut self, sets: &[Vec<usize>], order: usize, terms: Vec<usize>, among: usize) {
-        self.positions
-            .entry((sets.to_vec(), order))
-            .or_insert_with(|| {
-                let effects = sets
-                    .iter()
-                    .map(|set| persistence(&self.axes, set.iter().copied()));
-                let persistence = effects.sum::<f64>() / sets.len() as f64;
-                self.blocks.push(Block {
-                    sets: sets.to_vec(),
-                    order,
-                    terms,
-                    cost: cost(among),
-                    persistence,
-                    variance: 0.0,
-                    novelty: 1.0,
-                });
-                self.blocks.len() - 1
+    fn position(&self, sets: &[Vec<usize>], order: usize) -> Option<usize> {
+        self.positions.get(sets)?[order].map(|at| at as usize)
+    }
+
+    fn push(&mut self, sets: &[Vec<usize>], order: usize, terms: Positions, among: usize) {
+        let known = self.positions.get_key_value(sets);
+        let sets = known.map_or_else(|| sets.into(), |(sets, _)| sets.clone());
+        self.positions.entry(sets.clone()).or_default()[order].get_or_insert_with(|| {
+            let effects = sets
+                .iter()
+                .map(|set| persistence(&self.axes, set.iter().copied()));
+            let persistence = effects.sum::<f64>() / sets.len() as f64;
+            self.blocks.push(Block {
+                sets,
+                order,
+                terms,
+                cost: cost(among),
+                persistence,
+                variance: 0.0,
+                novelty: 1.0,
             });
+            self.blocks.len() as u32 - 1
+        });
     }
 
     /// Offers the blocks that follow those in use. Returns whether any is new.
@@ -134,9 +140,7 @@ impl Dictionary {
 
     /// Whether [`Self::extend`] has anything to try.
     pub fn has_successors(&self) -> bool {
-        let is_new = |(block, order): (&Block, usize)| {
-            !self.positions.contains_key(&(block.sets.clone(), order))
-        };
+        let is_new = |(block, order): (&Block, usize)| self.position(&block.sets, order).is_none();
         !self.is_full && self.successors().any(is_new)
     }
 
@@ -206,7 +210,7 @@ impl Dictionary {
     /// Adds an axis with its first blocks, and returns its position.
     pub fn add_axis(&mut self, axis: Arc<Axis>, among: usize) -> usize {
         let lowest = usize::from(axis.is_index());
-        self.axes.push(axis);
+        Arc::make_mut(&mut self.axes).push(axis);
         self.max_terms += 8;
         let at = self.axes.len() - 1;
         (lowest..=4).for_each(|order| _ = self.offer(&[vec![at]], order, among));
@@ -247,8 +251,8 @@ impl Dictionary {
                 .iter()
                 .for_each(|&term| variances[term] += factor * block.variance);
             for order in successors(block).filter(|_| guard > 0.0) {
-                let next = self.positions.get(&(block.sets.clone(), order));
-                let terms = next.map_or(&[][..], |&next| &self.blocks[next].terms);
+                let next = self.position(&block.sets, order);
+                let terms = next.map_or(&[][..], |next| &self.blocks[next].terms);
                 terms
                     .iter()
                     .for_each(|&term| variances[term] += guard * block.novelty * block.variance);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::axis::{Axis, Function, Source};
+use super::axis::{Axes, Axis, Function, Source};
 use super::basis::Basis;
 use super::grid::{Cells, add_cells};
 use super::terms::Term;
@@ -12,7 +12,7 @@ use crate::numeric::linalg::{add_scaled, dot};
 
 #[derive(Clone)]
 pub struct Model {
-    pub(super) axes: Vec<Arc<Axis>>,
+    pub(super) axes: Axes,
     pub(super) terms: Vec<Term>,
     /// A row for each term, and a column for each target.
     pub coefficients: Mat<f64>,
@@ -24,7 +24,7 @@ impl Model {
     pub(super) fn index(axes: &[Arc<Axis>], terms: Vec<Term>, weights: &[f64]) -> Self {
         let coefficients = Mat::from_fn(weights.len(), 1, |term, _| weights[term]);
         Self {
-            axes: axes.to_vec(),
+            axes: Arc::new(axes.to_vec()),
             terms,
             coefficients,
             cells: Vec::new(),
@@ -32,9 +32,9 @@ impl Model {
     }
 
     /// The model 0 of so many `targets`, on these terms.
-    pub(super) fn zero(axes: &[Arc<Axis>], terms: &[Term], targets: usize) -> Self {
+    pub(super) fn zero(axes: &Axes, terms: &[Term], targets: usize) -> Self {
         Self {
-            axes: axes.to_vec(),
+            axes: axes.clone(),
             terms: terms.to_vec(),
             coefficients: Mat::zeros(terms.len(), targets),
             cells: Vec::new(),
@@ -62,7 +62,7 @@ impl Model {
     /// The fitted values on the rows for which `on_rows` gives each axis. With no axis there is one row.
     pub(super) fn evaluate(&self, on_rows: &dyn Fn(&Arc<Axis>) -> Arc<Axis>) -> Targets {
         let mut moved = Self {
-            axes: self.axes.iter().map(on_rows).collect(),
+            axes: Arc::new(self.axes.iter().map(on_rows).collect()),
             ..self.clone()
         };
         for (grid, _) in &mut moved.cells {

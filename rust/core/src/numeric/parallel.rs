@@ -5,10 +5,15 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
+use rayon::ThreadPool;
 use rayon::prelude::*;
+
+/// A thread waits this long for its partner before it sleeps, since waking takes tens of microseconds.
+const PATIENCE: Duration = Duration::from_micros(200);
 
 /// The payload with which a cancelled call unwinds.
 pub struct Cancelled;
@@ -19,6 +24,7 @@ pub struct Cancel(Arc<AtomicBool>);
 
 thread_local! {
     static CURRENT: RefCell<Option<Cancel>> = const { RefCell::new(None) };
+    static PARTNER: RefCell<Option<Arc<ThreadPool>>> = const { RefCell::new(None) };
     static ALONE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -68,12 +74,6 @@ pub fn jobs<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> T + Sync,
 ) -> Vec<T> {
-    struct Release;
-    impl Drop for Release {
-        fn drop(&mut self) {
-            ALONE.set(false);
-        }
-    }
     let items = Vec::from_iter(items);
     if serial() || 2 * items.len() <= rayon::current_num_threads() {
         return items
@@ -82,11 +82,54 @@ pub fn jobs<I: Send, T: Send>(
             .map(work)
             .collect();
     }
-    each(items, |item| {
-        let _release = Release;
-        ALONE.set(true);
-        work(item)
-    })
+    each(items, |item| alone(|| work(item)))
+}
+
+fn alone<T>(work: impl FnOnce() -> T) -> T {
+    struct Release;
+    impl Drop for Release {
+        fn drop(&mut self) {
+            ALONE.set(false);
+        }
+    }
+    let _release = Release;
+    ALONE.set(true);
+    work()
+}
+
+/// Runs `work` on this thread, but for one half of its first [`pair`], which goes to `pool`.
+pub fn with_partner<T>(pool: Arc<ThreadPool>, work: impl FnOnce() -> T) -> T {
+    struct Release;
+    impl Drop for Release {
+        fn drop(&mut self) {
+            PARTNER.take();
+        }
+    }
+    let _release = Release;
+    PARTNER.set(Some(pool));
+    work()
+}
+
+/// [`join`] for the two halves of a call's main work.
+pub fn pair<I: Send, T: Send>(items: [I; 2], work: impl Fn(I) -> T + Sync) -> [T; 2] {
+    let [a, b] = items;
+    let Some(pool) = PARTNER.take() else {
+        return join(|| work(a), || work(b)).into();
+    };
+    let second = Mutex::new(None);
+    let lock = || second.lock().unwrap_or_else(PoisonError::into_inner);
+    let first = pool.in_place_scope(|scope| {
+        scope.spawn(|_| {
+            let found = alone(|| task(&None, || work(b)));
+            *lock() = Some(found);
+        });
+        let (first, start) = (work(a), Instant::now());
+        while lock().is_none() && start.elapsed() < PATIENCE {
+            std::thread::yield_now();
+        }
+        first
+    });
+    [first, lock().take().expect("the scope waits for it")]
 }
 
 /// `work` on each item, with the results in the items' order.

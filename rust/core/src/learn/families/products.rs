@@ -265,6 +265,7 @@ fn for_products(
     let (scores, targets) = score(axes, look, &terms, skipped);
     let independent = (look.scan.effect.grouping <= 1.0).then(|| look.scan.effect.of(1.0).recip());
     for (position, single) in factors.iter().enumerate().skip(first) {
+        let own = (single.terms.start - skipped) * targets..(single.terms.end - skipped) * targets;
         for parent in &factors[..position] {
             // An index is only tilted towards a column.
             let is_pair = parent.axes.len() == 1;
@@ -280,11 +281,9 @@ fn for_products(
             });
             let mut square = 0.0;
             for term in parent.terms.clone() {
-                for other in single.terms.clone() {
-                    square += scores[(other - skipped, term)];
-                }
+                square += f64::from(scores.col_as_slice(term)[own.clone()].iter().sum::<f32>());
             }
-            let freedom = targets * (parent.terms.len() * single.terms.len()) as f64;
+            let freedom = (parent.terms.len() * own.len()) as f64;
             visit(
                 parent.axes,
                 single.axes[0],
@@ -295,9 +294,10 @@ fn for_products(
     }
 }
 
-/// The chi-square of the product of each term but the first `skipped` with each earlier one, summed over
-/// the targets; and the number of those. It only picks what to offer, so single precision is enough.
-fn score(axes: &[Arc<Axis>], look: &Look, terms: &[Term], skipped: usize) -> (Mat<f64>, f64) {
+/// The chi-square of the product of each term but the first `skipped`, which has a row for each target,
+/// with each earlier one; and the number of targets. They only pick what to offer, so single precision
+/// is enough.
+fn score(axes: &[Arc<Axis>], look: &Look, terms: &[Term], skipped: usize) -> (Mat<f32>, usize) {
     // Later targets are higher moments, or a category's rarer levels.
     let most = if terms.len() <= FEW_TERMS { 4 } else { 2 };
     let targets = Vec::from_iter((0..most).filter(|&target| look.scan.units[target] > 0.0));
@@ -330,27 +330,20 @@ fn score(axes: &[Arc<Axis>], look: &Look, terms: &[Term], skipped: usize) -> (Ma
         add_scaled(moments.as_flattened_mut(), 1.0, task.1.as_flattened());
         (sums + task.0, moments)
     });
-    let ((sums, moments), rows) = (total.expect("there are rows"), rows as f64);
+    let ((mut sums, moments), rows) = (total.expect("there are rows"), rows as f64);
     let precision =
-        |[sum, square]: [f64; 2]| (square / rows - (sum / rows).powi(2)).max(1e-12).recip();
+        |[sum, square]: [f64; 2]| (square / rows - (sum / rows).powi(2)).max(1e-12).recip() as f32;
     let precisions = Vec::from_iter(moments.into_iter().map(precision));
-    let mut squares = Mat::zeros(count, terms.len());
-    for term in 0..terms.len() {
-        let sums = sums
-            .col_as_slice(term)
-            .chunks(copies)
-            .zip(&precisions[skipped..]);
-        let (scale, first) = (precisions[term] / rows, term.saturating_sub(skipped));
-        for (square, (sums, precision)) in squares
-            .col_as_slice_mut(term)
-            .iter_mut()
-            .zip(sums)
-            .skip(first)
-        {
-            *square = f64::from(sums.iter().map(|sum| sum * sum).sum::<f32>()) * precision * scale;
+    let own = precisions[skipped..]
+        .iter()
+        .flat_map(|&precision| std::iter::repeat_n(precision, copies));
+    let own = Vec::from_iter(own.map(|precision| precision / rows as f32));
+    for (term, precision) in precisions.iter().enumerate() {
+        for (sum, own) in sums.col_as_slice_mut(term).iter_mut().zip(&own) {
+            *sum *= *sum * own * precision;
         }
     }
-    (squares, targets.len() as f64)
+    (sums, copies)
 }
 
 simd! {

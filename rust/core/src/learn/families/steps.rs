@@ -359,7 +359,7 @@ pub fn relocate(stock: &mut Stock, look: &Look) -> bool {
                 &look.design.sampling,
             )
         {
-            stock.dictionary.axes[at] = Arc::new(axis);
+            Arc::make_mut(&mut stock.dictionary.axes)[at] = Arc::new(axis);
             stock.dictionary.gram.outdate(at);
             (moved, stock.changed) = (true, true);
         }
