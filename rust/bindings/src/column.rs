@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mixcit_core::numeric::{linalg, parallel};
+use mixcit_core::numeric::parallel;
 use mixcit_core::table::{self, Kind, SharedColumn};
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -22,17 +22,12 @@ pub fn shared(columns: &Columns<'_>) -> Vec<SharedColumn> {
 /// Quicker than numpy at any size, since it makes no mask. The array must be contiguous.
 #[pyfunction]
 fn all_finite(values: PyReadonlyArray1<'_, f64>) -> PyResult<bool> {
-    Ok(linalg::sum(values.as_slice()?, |value| value * 0.0) == 0.0)
+    Ok(table::all_finite(values.as_slice()?))
 }
 
-/// Whether the numbers are equal exactly where their bits are: none is NaN or -0.
 #[pyfunction]
 fn are_keys(values: PyReadonlyArray1<'_, f64>) -> PyResult<bool> {
-    let is_odd = |value: &f64| value.is_nan() | (value.to_bits() == (-0f64).to_bits());
-    Ok(!values
-        .as_slice()?
-        .iter()
-        .fold(false, |any, value| any | is_odd(value)))
+    Ok(table::are_keys(values.as_slice()?))
 }
 
 /// Unpickling can leave an array misaligned, which numpy's own copy mends.

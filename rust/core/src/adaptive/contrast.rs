@@ -75,36 +75,40 @@ impl Slices {
 /// ((wa)² + (wb)²)²; and of (wa)², (wa)(wb), (wb)² and w².
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Group([[f64; 4]; 2]);
+struct Group([f64; 8]);
 
 impl Group {
     #[inline(always)]
     fn of_row([a, b]: [f64; 2]) -> Self {
-        Self([
-            [1.0, a, b, (a * a + b * b).powi(2)],
-            [a * a, a * b, b * b, 1.0],
-        ])
+        Self([1.0, a, b, (a * a + b * b).powi(2), a * a, a * b, b * b, 1.0])
     }
 
     /// Adds the rows of `other`, each with this share.
     #[inline(always)]
     fn add(&mut self, share: f64, other: &Self) {
         let square = share * share;
-        let factors = [[share, share, share, square * square], [square; 4]];
-        for ((half, other), factors) in self.0.iter_mut().zip(other.0).zip(factors) {
-            let mut sums = *half;
-            for lane in 0..4 {
-                sums[lane] += factors[lane] * other[lane];
-            }
-            *half = sums;
+        let factors = [
+            share,
+            share,
+            share,
+            square * square,
+            square,
+            square,
+            square,
+            square,
+        ];
+        let mut sums = self.0;
+        for lane in 0..8 {
+            sums[lane] += factors[lane] * other.0[lane];
         }
+        self.0 = sums;
     }
 
     /// The sum over rows of each one's product with the mean of the others; half its variance if the
     /// features were standard normal; and its value if they were all 1.
     #[inline(always)]
     fn agreement(&self) -> (Cumulants, f64, f64) {
-        let [[size, a, b, fourth], [aa, ab, bb, shares]] = self.0;
+        let [size, a, b, fourth, aa, ab, bb, shares] = self.0;
         let own = shares / (size + 1e-300);
         let weight = (size - own).max(0.5).recip();
         let square = aa * aa + 2.0 * ab * ab + bb * bb;

@@ -7,7 +7,7 @@ use super::features::Discrete;
 use super::products::{Features, Pairing};
 use crate::inference::null::{Cumulants, Evidence};
 use crate::inference::scores::Rows;
-use crate::numeric::linalg::add_scaled;
+use crate::numeric::linalg::{add_scaled, weighted_dot};
 use crate::numeric::sort::sort;
 use crate::table::{Column, Strata};
 
@@ -20,6 +20,9 @@ struct Table {
     counts: Vec<f64>,
     /// Where each stratum's cells start, and then their number.
     starts: Vec<u32>,
+    /// Each cell's stratum, and each stratum's rows.
+    strata: Strata,
+    sizes: Vec<f64>,
 }
 
 impl Table {
@@ -67,7 +70,14 @@ impl Table {
                 );
             }
         }
+        let (mut codes, mut sizes) = (Vec::new(), Vec::new());
+        for (run, stratum) in runs(&starts).zip(0..) {
+            codes.resize(run.end, stratum);
+            sizes.push(counts[run].iter().sum());
+        }
         Self {
+            strata: Strata::from_codes(codes, sizes.len()),
+            sizes,
             levels,
             counts,
             starts,
@@ -76,37 +86,44 @@ impl Table {
 
     /// One side's features at each cell, centred within the strata and orthogonal overall.
     fn features(&self, side: usize, discrete: &Discrete, rows: usize) -> Vec<Vec<f64>> {
-        let weighted = |a: &[f64], b: &[f64]| {
-            a.iter()
-                .zip(b)
-                .zip(&self.counts)
-                .map(|((a, b), &c)| a * b * c)
-                .sum::<f64>()
-        };
+        let weighted = |a: &[f64], b: &[f64]| weighted_dot(a, b, Some(&self.counts));
         let mut features: Vec<Vec<f64>> = Vec::new();
-        for table in &discrete.tables {
-            let mut feature =
-                Vec::from_iter(self.levels[side].iter().map(|&level| table[level as usize]));
-            for run in runs(&self.starts) {
-                let cells = feature[run.clone()].iter().zip(&self.counts[run.clone()]);
-                let (sum, size) = cells.fold((0.0, 0.0), |(sum, size), (value, &c)| {
-                    (sum + value * c, size + c)
-                });
-                feature[run]
-                    .iter_mut()
-                    .for_each(|value| *value -= sum / size);
-            }
-            for earlier in &features {
-                let overlap = weighted(earlier, &feature) / weighted(earlier, earlier);
+        let centred = discrete
+            .tables
+            .chunks(4)
+            .flat_map(|tables| centre(self, side, tables));
+        for mut feature in centred {
+            for (at, earlier) in features.iter().enumerate() {
+                let overlap =
+                    weighted(earlier, &feature) / (rows as f64 * discrete.weight(at).powi(2));
                 add_scaled(&mut feature, -overlap, earlier);
             }
             let norm = weighted(&feature, &feature);
             if norm > 1e-9 {
                 let scale = discrete.weight(features.len()) * (rows as f64 / norm).sqrt();
-                features.push(feature.into_iter().map(|value| value * scale).collect());
+                feature.iter_mut().for_each(|value| *value *= scale);
+                features.push(feature);
             }
         }
         features
+    }
+}
+
+simd! {
+    /// Up to four functions of one side's level, at each cell, less their means within its stratum.
+    fn centre(table: &Table, side: usize, functions: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let quad = |level: usize| [0, 1, 2, 3].map(|at| functions[at % functions.len()][level]);
+        let quads = Vec::from_iter((0..functions[0].len()).map(quad));
+        let cells = || table.levels[side].iter().zip(&table.strata.codes);
+        let mut means = vec![[0.0; 4]; table.sizes.len()];
+        for ((&level, &stratum), &count) in cells().zip(&table.counts) {
+            add_scaled(&mut means[stratum as usize], count, &quads[level as usize]);
+        }
+        for (mean, size) in means.iter_mut().zip(&table.sizes) {
+            *mean = mean.map(|sum| sum / size);
+        }
+        let centred = |at: usize| cells().map(|(&level, &stratum)| quads[level as usize][at % 4] - means[stratum as usize][at % 4]).collect();
+        (0..functions.len()).map(centred).collect()
     }
 }
 
@@ -121,17 +138,11 @@ pub fn test(x: &Column, y: &Column, strata: &Strata) -> Parts {
     let discrete = [x, y]
         .map(|side| Discrete::new(side, |row| strata.counts[strata.codes[row] as usize].into()));
     let columns = [0, 1].map(|side| table.features(side, &discrete[side], x.len()));
-    let (mut spreads, mut codes) = (Vec::new(), Vec::new());
-    for (run, stratum) in runs(&table.starts).zip(0..) {
-        let counts = &table.counts[run];
-        let size: f64 = counts.iter().sum();
-        spreads.extend(
-            counts
-                .iter()
-                .map(|count| (count * size / (size - 1.0).max(1.0)).sqrt()),
-        );
-        codes.resize(spreads.len(), stratum);
-    }
+    let cells = table.counts.iter().zip(&table.strata.codes);
+    let spreads = Vec::from_iter(cells.map(|(count, &stratum)| {
+        let size = table.sizes[stratum as usize];
+        (count * size / (size - 1.0).max(1.0)).sqrt()
+    }));
     let [x_features, y_features] = [0, 1].map(|side| Features {
         columns: &columns[side],
         leading: if discrete[side].is_ordered {
@@ -145,7 +156,7 @@ pub fn test(x: &Column, y: &Column, strata: &Strata) -> Parts {
         y: y_features,
         modifiers: Vec::new(),
         leading_groups: None,
-        cells: &Strata::from_codes(codes, table.starts.len() - 1),
+        cells: &table.strata,
         rows: Rows {
             len: spreads.len(),
             weights: &table.counts,
@@ -170,8 +181,7 @@ fn within_strata(table: &Table, levels: [usize; 2]) -> Option<Evidence> {
     let mut margins = levels.map(|levels| vec![0.0; levels]);
     let (mut sum, mut most) = (Cumulants::default(), 0.0);
     let mut sizes = Vec::new();
-    for run in runs(&table.starts) {
-        let n: f64 = table.counts[run.clone()].iter().sum();
+    for (run, &n) in runs(&table.starts).zip(&table.sizes) {
         if n < 4.0 {
             continue;
         }
@@ -292,12 +302,15 @@ impl Matches {
             (12.0, 5, -4.0, 2.0),
             (1.0, 6, 16.0, -8.0),
         ];
+        // The numbers of ways to pick so many rows in order.
+        let mut picks = [1.0; 7];
+        (1..7).for_each(|rows| picks[rows] = picks[rows - 1] * (n + 1.0 - rows as f64));
         let ways =
             WAYS.iter()
                 .filter(|way| way.1 as f64 <= n)
                 .map(|&(times, rows, cubes, triangles)| {
                     let [a, b] = [self, other].map(|m| cubes * m.cube + triangles * m.triangle);
-                    times * a * b / (0..rows).map(|taken| n - taken as f64).product::<f64>()
+                    times * a * b / picks[rows]
                 });
         ways.sum()
     }

@@ -374,3 +374,16 @@ fn sorted_ranks(values: &[f64], order: &[u32]) -> Ranks {
     }
     Strata { codes, counts }
 }
+
+simd! {
+    pub fn all_finite(values: &[f64]) -> bool {
+        !values.iter().fold(false, |any, value| any | !value.is_finite())
+    }
+}
+
+simd! {
+    /// Whether the numbers are equal exactly where their bits are: none is NaN or -0.
+    pub fn are_keys(values: &[f64]) -> bool {
+        !values.iter().fold(false, |any, value| any | value.is_nan() | (value.to_bits() == 1 << 63))
+    }
+}

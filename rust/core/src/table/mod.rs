@@ -4,5 +4,5 @@ mod column;
 mod keys;
 mod strata;
 
-pub use column::{Column, Kind, Ranks, SharedColumn, range, spread_rows};
+pub use column::{Column, Kind, Ranks, SharedColumn, all_finite, are_keys, range, spread_rows};
 pub use strata::Strata;
