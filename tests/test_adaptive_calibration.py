@@ -53,3 +53,20 @@ def test_one_cache_serves_questions_with_different_rows():
     tester = mixcit.CITester(table, nan_policy="omit")
     for pair in (("x", "y"), ("x", "gappy")):
         assert tester.test(*pair) == mixcit.ci_test(*pair, data=table, nan_policy="omit")
+
+
+@pytest.mark.parametrize(("columns", "z_is_categorical"), [(3, True), (30, True), (30, False)])
+def test_many_levels_cut_from_a_shared_sum_are_independent(columns, z_is_categorical):
+    def pvalue(seed, effect):
+        rng = np.random.default_rng(seed)
+        z, (a, b) = rng.integers(50, size=(columns, 10_000)), rng.normal(size=(2, 10_000))
+        total = np.tanh(z / 10 - 2.45).sum(axis=0) / columns**0.5
+        x, y = (np.clip(8 * (total + noise), -24, 25) // 1 for noise in (a, b + effect * a))
+        categorical = range(columns + 2 if z_is_categorical else 2)
+        table = np.vstack([x, y, z]).T
+        return mixcit.ci_test(
+            0, 1, range(2, columns + 2), data=table, categorical=categorical
+        ).pvalue
+
+    assert min(pvalue(seed, 0) for seed in range(8)) > 1e-3
+    assert pvalue(0, 0.1) < 1e-4

@@ -1,11 +1,15 @@
 //! The functions of a column that the test correlates, before z is removed from them.
 
+use std::f64::consts::PI;
+
 use crate::learn::{Design, MAX_TARGETS, Targets, contrasts};
 use crate::numeric::linalg::{add_scaled, sum, weighted_dot};
 use crate::table::{Column, Kind};
 
 /// A category with more levels is described by the features of a number.
 const MAX_CONTRASTED_LEVELS: usize = 9;
+/// A function of its scores with at most this many half waves counts as smooth.
+const MAX_SMOOTH: usize = 12;
 /// The smoothed distribution function has this many pieces, each about a fifth of a deviation wide.
 const PIECES: usize = 24;
 
@@ -120,8 +124,8 @@ impl Discrete {
         Self { tables, is_ordered }
     }
 
-    /// Leads a large category's features with the one that z predicts best. Its square and other powers
-    /// would depend on z through interactions, which are hard to fit, so the rest are cleared of those.
+    /// Leads a large category's features with the one that z predicts best. Other smooth functions of
+    /// it would depend on z through interactions, which are hard to fit, so the rest are cleared of those.
     pub fn rescore(&mut self, column: &Column, design: &Design) {
         if self.is_ordered || column.levels() <= MAX_CONTRASTED_LEVELS || design.is_exact() {
             return;
@@ -133,7 +137,18 @@ impl Discrete {
         };
         let mut order = Vec::from_iter(0..scores.len());
         order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        let smooth = rank_tables(column, &order, |a, b| scores[b] - scores[a] < 1e-9);
+        let are_tied = |a: usize, b: usize| scores[b] - scores[a] < 1e-9;
+        let mut smooth = rank_tables(column, &order, are_tied);
+        smooth.truncate(1);
+        let alike = Vec::from_iter(order.chunk_by(|&a, &b| are_tied(a, b)));
+        for frequency in 1..=(alike.len() / 3).min(MAX_SMOOTH) {
+            let mut wave = vec![0.0; scores.len()];
+            for (place, levels) in alike.iter().enumerate() {
+                let angle = PI * frequency as f64 * (place as f64 + 0.5) / alike.len() as f64;
+                levels.iter().for_each(|&level| wave[level] = angle.cos());
+            }
+            smooth.push(wave);
+        }
         let rows = column.len() as f64;
         let shares = Vec::from_iter(
             column
@@ -142,7 +157,7 @@ impl Discrete {
                 .iter()
                 .map(|&count| f64::from(count) / rows),
         );
-        let (mut basis, powers) = (vec![vec![1.0; scores.len()]], smooth.len());
+        let (mut basis, cleared) = (vec![vec![1.0; scores.len()]], smooth.len());
         for (at, mut table) in smooth
             .into_iter()
             .chain(std::mem::take(&mut self.tables))
@@ -156,7 +171,7 @@ impl Discrete {
             if length > 1e-4 {
                 table.iter_mut().for_each(|value| *value /= length);
                 self.tables
-                    .extend((at == 0 || at >= powers).then(|| table.clone()));
+                    .extend((at == 0 || at >= cleared).then(|| table.clone()));
                 basis.push(table);
             }
         }

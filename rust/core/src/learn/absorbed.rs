@@ -30,6 +30,12 @@ impl Absorbed {
         self.grids.iter().map(|(grid, _)| grid)
     }
 
+    /// Whether `cells` are those of just these grids.
+    pub fn matches(&self, cells: &Cells) -> bool {
+        let others = cells.iter().map(|(grid, _)| Arc::as_ptr(grid));
+        self.grids().map(Arc::as_ptr).eq(others)
+    }
+
     /// Whether `grid` is new: no absorbed grid spans it.
     pub fn lacks(&self, grid: &Grid) -> bool {
         !self.grids().any(|known| known.covers(grid))

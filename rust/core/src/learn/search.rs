@@ -12,7 +12,7 @@ use super::model::Model;
 use super::noise::DesignEffect;
 use super::ridge::{Moments, Ridge};
 use super::scan::Scan;
-use super::solve::solve;
+use super::solve::{Totals, solve};
 use super::{Quad, Targets, squares};
 use crate::numeric::dense::Mat;
 use crate::numeric::linalg::dot;
@@ -47,6 +47,7 @@ pub struct Search<'s, 'a> {
     targets: &'s [Vec<f64>],
     /// Their products with the base terms and then the others.
     products: Mat<f64>,
+    totals: Totals,
     /// Their sums of squares, less the model's absorbed part.
     unabsorbed: Quad,
     model: Model,
@@ -173,6 +174,7 @@ impl<'s, 'a> Search<'s, 'a> {
         }
         let mut search = Self {
             products: basis.products(targets, weights),
+            totals: Totals::default(),
             unabsorbed: squares(targets, weights),
             model,
             learner,
@@ -250,18 +252,6 @@ impl<'s, 'a> Search<'s, 'a> {
         )
     }
 
-    fn has_new_cells(&self) -> bool {
-        let grids = self
-            .learner
-            .stock
-            .dictionary
-            .gram
-            .absorbed
-            .grids()
-            .map(Arc::as_ptr);
-        !grids.eq(self.model.cells.iter().map(|(grid, _)| Arc::as_ptr(grid)))
-    }
-
     /// Estimates the variances, and offers the blocks that follow those in use. Returns whether more
     /// may follow.
     fn grow(&mut self) -> bool {
@@ -270,7 +260,14 @@ impl<'s, 'a> Search<'s, 'a> {
         let known = gram.terms.len();
         for extension in 0.. {
             self.measure();
-            if self.has_new_cells() {
+            if !self
+                .learner
+                .stock
+                .dictionary
+                .gram
+                .absorbed
+                .matches(&self.model.cells)
+            {
                 self.solve_coefficients();
             }
             // Exact variances are wasted on blocks that are about to get neighbours.
@@ -348,13 +345,16 @@ impl<'s, 'a> Search<'s, 'a> {
             &self.learner.stock.dictionary,
             &self.learner.design.sampling,
         );
+        if !self.totals.is_current(dictionary) {
+            self.totals = Totals::new(dictionary, self.targets, sampling);
+        }
         self.solved = dictionary.undersmoothed();
         let ridge = Ridge::new(&dictionary.gram, &self.solved);
         self.model = solve(
             dictionary,
             &ridge,
             ridge.select(&self.products),
-            self.targets,
+            &self.totals,
             &self.model.cells,
             sampling,
         )

@@ -33,7 +33,7 @@ pub fn residualise(
             dictionary,
             ridge,
             basis.products(targets, sampling.weights()),
-            targets,
+            &Totals::new(dictionary, targets, sampling),
             &[],
             sampling,
         );
@@ -49,17 +49,43 @@ pub fn residualise(
     }
 }
 
-/// The fit of `targets`, whose `products` with the terms of `ridge` these are, from the means in `start`.
+/// All that a solution needs of the targets, beside their products with the dense terms.
+#[derive(Default)]
+pub struct Totals {
+    /// Their sums over the cells of the absorbed grids.
+    cells: Cells,
+    squares: Quad,
+}
+
+impl Totals {
+    pub fn new(dictionary: &Dictionary, targets: &[Vec<f64>], sampling: &Sampling) -> Self {
+        let grids = dictionary.gram.absorbed.grids();
+        let cells = Cells::from_iter(grids.map(|grid| (grid.clone(), Vec::new())));
+        if cells.is_empty() {
+            return Self::default();
+        }
+        Self {
+            cells: cell_sums(&cells, targets, sampling),
+            squares: squares(targets, sampling.weights()),
+        }
+    }
+
+    pub fn is_current(&self, dictionary: &Dictionary) -> bool {
+        dictionary.gram.absorbed.matches(&self.cells)
+    }
+}
+
+/// The fit of the targets whose `products` with the terms of `ridge` these are, from the means in `start`.
 /// Also whether the iterations stopped for want of digits.
 pub fn solve(
     dictionary: &Dictionary,
     ridge: &Ridge,
     products: Mat<f64>,
-    targets: &[Vec<f64>],
+    totals: &Totals,
     start: &[(Arc<Grid>, Vec<Quad>)],
     sampling: &Sampling,
 ) -> (Model, bool) {
-    let gram = &dictionary.gram;
+    let (gram, targets) = (&dictionary.gram, products.ncols());
     let started = |grid: &Arc<Grid>| start.iter().find(|(known, _)| Arc::ptr_eq(known, grid));
     let zeros = |grid: &Arc<Grid>| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]);
     let mut cells = Cells::from_iter(
@@ -70,13 +96,13 @@ pub fn solve(
     let dense = |products: Mat<f64>| ridge.backward(ridge.forward(products));
     let overlap = |cells: &Cells| {
         gram.absorbed
-            .products_with(cells, &ridge.positions, targets.len())
+            .products_with(cells, &ridge.positions, targets)
     };
     let mut is_exact = false;
     if !cells.is_empty() {
         // What some means add to the sums over the cells, once the dense terms have made up for them.
         let operator = |cells: &Cells| {
-            let mut sums = gram.absorbed.cross_sums(cells, targets.len(), sampling);
+            let mut sums = gram.absorbed.cross_sums(cells, targets, sampling);
             for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
                 // Taking only a share of each mean is a penalty on it.
                 for ((sum, mean), size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
@@ -88,12 +114,12 @@ pub fn solve(
             sums
         };
         let coordinates = ridge.forward(products.clone());
-        let total = squares(targets, sampling.weights());
+        let total = totals.squares;
         let explained = squares(
-            &Vec::from_iter((0..targets.len()).map(|at| coordinates.col_as_slice(at).to_vec())),
+            &Vec::from_iter((0..targets).map(|at| coordinates.col_as_slice(at).to_vec())),
             None,
         );
-        let mut sums = cell_sums(&cells, targets, sampling);
+        let mut sums = totals.cells.clone();
         gram.absorbed
             .subtract_fit(&mut sums, &ridge.positions, &ridge.backward(coordinates));
         let mut gradient = sums.clone();
@@ -116,7 +142,7 @@ pub fn solve(
                     });
                 }
             }
-            let (gain, rows) = (dot(&direction, &gradient), targets[0].len() as f64);
+            let (gain, rows) = (dot(&direction, &gradient), cells[0].0.codes.len() as f64);
             let has_converged = |at: usize| {
                 gain[at] <= TOLERANCE * left[at].max(CANCELLED * total[at]) / rows.sqrt()
             };

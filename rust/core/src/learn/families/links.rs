@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Look, Stock};
 use crate::learn::axis::{Axis, Source};
-use crate::learn::each_target;
 use crate::learn::grid::Cut;
+use crate::learn::{Quad, each_target};
 use crate::numeric::dense::{Mat, eigenpairs};
 use crate::numeric::linalg::{add_scaled, sum, weighted_dot};
 use crate::tuning;
@@ -29,8 +29,9 @@ pub struct Links {
     /// That of the last link whose curves learned some noise. It bounds the next one's, whose residuals
     /// understate their noise.
     resolution: Option<usize>,
-    /// The log of the residuals' precision when they were offered, until their gain is known.
-    precision: Option<f64>,
+    /// The scan's units when they were offered, and whether their gain is yet to be seen.
+    units: Quad,
+    is_on_trial: bool,
     /// The squared bias that their curves are thought to miss.
     pub leftover: f64,
     /// That is shared between two fits only as far as the index is a shrunken one.
@@ -41,7 +42,9 @@ impl Links {
     /// Offers curves on the fitted values, if those have at least this resolution and the residuals
     /// bend along them.
     pub fn offer(&mut self, stock: &mut Stock, look: &Look, resolution: usize) -> bool {
-        if std::mem::take(&mut self.are_stale) && look.design.columns > 1 {
+        // Until the fit has gained much, a new link would order the rows as the last one does.
+        let is_same = self.is_offered && look.scan.is_as_noisy_as(self.units);
+        if std::mem::take(&mut self.are_stale) && look.design.columns > 1 && !is_same {
             let (axis, error) = fitted_axis(look, self.resolution).unzip();
             (self.latest, self.error, self.is_offered) = (axis, error.unwrap_or(0.0), false);
         }
@@ -55,7 +58,7 @@ impl Links {
         let halvings = Cut::along(std::slice::from_ref(&axis), 0)
             .halved
             .len()
-            .min(12);
+            .min(super::steps::HALVINGS);
         let levels = look.scan.levels(
             look.scan.along(&axis, halvings, &[]),
             halvings,
@@ -80,7 +83,7 @@ impl Links {
         }
         self.resolution = (axis.resolution < PRECISE).then_some(axis.resolution - 1);
         self.offered.push(stock.dictionary.add_axis(axis, 1));
-        (self.is_offered, self.precision) = (true, Some(precision(look)));
+        (self.is_offered, self.is_on_trial, self.units) = (true, true, look.scan.units);
         true
     }
 
@@ -94,9 +97,11 @@ impl Links {
     /// Call this at the first look after an offer. A link whose index is blurred by its own error finds
     /// only part of its curve. And where a second link still gains, the index is off by more than that.
     pub fn review(&mut self, look: &Look) {
-        if let Some(before) = self.precision.take() {
-            let gain =
-                ((precision(look) - before) * look.scan.freedom / look.scan.targets - 2.0).max(0.0);
+        if std::mem::take(&mut self.is_on_trial) {
+            let gain = ((precision(look.scan.units) - precision(self.units)) * look.scan.freedom
+                / look.scan.targets
+                - 2.0)
+                .max(0.0);
             let blurred =
                 (gain * tuning::BLUR * self.error.powi(2).min(0.125)).min(self.most_leftover);
             let missed = if self.offered.len() > 1 {
@@ -112,9 +117,9 @@ impl Links {
     }
 }
 
-fn precision(look: &Look) -> f64 {
-    look.scan
-        .units
+/// The log of the residuals' precision.
+fn precision(units: Quad) -> f64 {
+    units
         .iter()
         .filter(|&&unit| unit > 0.0)
         .map(|unit| 2.0 * unit.ln())

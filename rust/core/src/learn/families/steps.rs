@@ -296,6 +296,9 @@ pub fn offer_in_slopes(stock: &mut Stock, look: &Look) -> bool {
 
 /// Moves each step in use to the row at which it fits best. Returns whether any moved.
 pub fn relocate(stock: &mut Stock, look: &Look) -> bool {
+    let count = look.model.axes.iter().filter(|axis| axis.is_step()).count();
+    // Together the moves that are not made leave half of a negligible bias.
+    let least = (tuning::NEGLIGIBLE_BIAS * look.scan.freedom.sqrt() / (2 * count) as f64).max(1.0);
     let mut moved = false;
     for (at, step) in look.model.axes.iter().enumerate() {
         let (Source::Step(parent, _), Some(scale)) = (&step.source, &step.scale) else {
@@ -353,7 +356,7 @@ pub fn relocate(stock: &mut Stock, look: &Look) -> bool {
             (place..highest).map(|row| (row, row + 1)),
         );
         let (gain, to) = if down.0 > up.0 { down } else { up };
-        if gain > 1.0
+        if gain > least
             && let Some(axis) = Axis::derive(
                 Source::Step(parent.clone(), value_at(parent, to)),
                 &look.design.sampling,
