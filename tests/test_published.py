@@ -7,9 +7,7 @@ from scipy import stats
 import published_oracle as oracle
 from published_samples import draw, run
 
-# The core solves normal equations, whose condition number only the ridge of 1e-6 bounds, so a last
-# bit can move an intercept by 1e-10. Delta, their difference, is a hundredth of their size.
-ACCURACY = 1e-7
+ACCURACY = 1e-9
 
 
 def assert_agrees(columns, **options):
@@ -65,7 +63,7 @@ def test_the_order_of_the_sums_moves_only_the_last_digits(kinds):
     columns = draw(kinds, seed=1)
     expected = oracle.figures(*columns, k=40)["statistic"]
     found = [run(*columns, k=40, rng=seed).statistic for seed in range(20)]
-    assert found == pytest.approx([expected] * 20, rel=ACCURACY / 10)
+    assert found == pytest.approx([expected] * 20, rel=ACCURACY / 100)
 
 
 def test_two_sided_pvalues_double_the_smaller_tail():

@@ -17,9 +17,11 @@ pub const MAX_TERMS: usize = 512;
 ///
 /// Offsets are at most 1, so this keeps every pivot far above rounding error. Where ties make the
 /// design singular it drops just the redundant terms; lowering the order would drop useful ones too.
-/// It is also the only bound on the condition number for an outlier, whose neighbours all lie on one
-/// side, so a last bit of a sum can move that anchor's intercept by about 1e-10.
 const RIDGE: f64 = 1e-6;
+/// A fit is refined where its intercept has this many times the variance of a plain mean. The anchor then
+/// lies outside its neighbours, as an outlier does, and only the ridge bounds the condition number: a
+/// last bit of a sum would move the intercept by 1e-10.
+const MAX_INFLATION: f64 = 300.0;
 /// The factorisation works on this many rows at once, to reuse each row that it loads.
 const PANEL: usize = 4;
 
@@ -108,6 +110,8 @@ pub struct Fit<'a> {
     moments: Vec<Lanes>,
     factor: Vec<Lanes>,
     inverse_diagonal: Vec<Lanes>,
+    /// While a fit is being refined, its first solution, with the constant last; otherwise empty.
+    start: Vec<Lanes>,
 }
 
 impl<'a> Fit<'a> {
@@ -120,6 +124,7 @@ impl<'a> Fit<'a> {
             moments: vec![Lanes::ZERO; basis.partners.iter().map(Vec::len).sum()],
             factor: vec![Lanes::ZERO; (terms + 1).next_multiple_of(PANEL) * terms],
             inverse_diagonal: vec![Lanes::ZERO; terms],
+            start: Vec::new(),
         }
     }
 
@@ -135,6 +140,37 @@ impl<'a> Fit<'a> {
     pub fn clear(&mut self) {
         self.neighbors = 0;
         self.moments.fill(Lanes::ZERO);
+        self.start.clear();
+    }
+
+    /// After [`Self::intercept`], whether rounding may have cost it many digits. If so, add the same
+    /// neighbours again: the fit of their residuals is one step of iterative refinement.
+    #[inline(always)]
+    pub fn needs_refining(&mut self) -> bool {
+        let terms = self.basis.terms();
+        let inflation = |root: f64| root * root * self.neighbors as f64;
+        let roots = self.inverse_diagonal[terms - 1].0;
+        if !self.start.is_empty()
+            || roots
+                .into_iter()
+                .all(|root| inflation(root) < MAX_INFLATION)
+        {
+            return false;
+        }
+        self.clear();
+        self.start.extend(&self.factor[terms * terms..][..terms]);
+        for term in (0..terms).rev() {
+            let solved = self.start[term] * self.inverse_diagonal[term];
+            self.start[term] = solved;
+            for (earlier, &entry) in self
+                .start
+                .iter_mut()
+                .zip(&self.factor[term * terms..][..term])
+            {
+                *earlier -= entry * solved;
+            }
+        }
+        true
     }
 
     /// Adds the first `count` of these neighbours: their `offsets[axis]` from the anchors, which
@@ -152,8 +188,12 @@ impl<'a> Fit<'a> {
                 *monomial = parent[slot] * offsets[slot];
             }
         }
+        let mut responses = *responses;
+        for (&coefficient, monomial) in self.start.iter().zip(self.monomials.iter().rev()) {
+            (0..STEP).for_each(|slot| responses[slot] -= coefficient * monomial[slot]);
+        }
         let mut moments = self.moments.iter_mut();
-        let factors = self.monomials.iter().rev().chain([responses]);
+        let factors = self.monomials.iter().rev().chain([&responses]);
         for (&left, partners) in factors.zip(&self.basis.partners) {
             for (&partner, moment) in partners.iter().zip(&mut moments) {
                 let right = &self.monomials[partner];
@@ -176,15 +216,24 @@ impl<'a> Fit<'a> {
     /// factorisation ends on the intercept, and no back-substitution is needed.
     #[inline(always)]
     pub fn intercept(&mut self) -> Lanes {
-        let terms = self.basis.terms();
+        let (terms, ridge) = (
+            self.basis.terms(),
+            Lanes::splat(RIDGE * self.neighbors as f64),
+        );
         for (index, row) in self.factor.chunks_exact_mut(terms).enumerate() {
             let layout = self.basis.layout.get(index).map_or(&[][..], Vec::as_slice);
             for (entry, &moment) in row.iter_mut().zip(layout) {
                 *entry = self.moments[moment as usize];
             }
             if index + 1 < terms {
-                row[index] += Lanes::splat(RIDGE * self.neighbors as f64);
+                row[index] += ridge;
             }
+        }
+        for (entry, &start) in self.factor[terms * terms..][..terms - 1]
+            .iter_mut()
+            .zip(&self.start)
+        {
+            *entry -= ridge * start;
         }
         for first in (0..=terms).step_by(PANEL) {
             for column in 0..terms.min(first + PANEL) {
@@ -212,7 +261,8 @@ impl<'a> Fit<'a> {
                 }
             }
         }
-        self.factor[terms * terms + terms - 1] * self.inverse_diagonal[terms - 1]
+        let step = self.factor[terms * terms + terms - 1] * self.inverse_diagonal[terms - 1];
+        step + self.start.last().copied().unwrap_or(Lanes::ZERO)
     }
 }
 

@@ -119,26 +119,32 @@ simd! {
         let mut offsets = vec![[Lanes::ZERO; STEP]; fit.axes()];
         let mut responses = [Lanes::ZERO; STEP];
         fit.clear();
-        for start in (0..neighbors).step_by(STEP) {
-            if start.is_multiple_of(32 * STEP) {
-                parallel::checkpoint();
-            }
-            for (lane, near) in near.iter().enumerate() {
-                for (others, &position) in others.iter_mut().zip(&near.positions()[start..]) {
-                    others[lane] = position;
+        let mut means = None;
+        let (intercepts, means) = loop {
+            for start in (0..neighbors).step_by(STEP) {
+                if start.is_multiple_of(32 * STEP) {
+                    parallel::checkpoint();
                 }
-            }
-            for ((offsets, axis), &centre) in offsets.iter_mut().zip(tree.columns()).zip(&centres) {
-                for (offset, others) in offsets.iter_mut().zip(&others) {
-                    *offset = (Lanes::gather(axis, others) - centre) * scale;
+                for (lane, near) in near.iter().enumerate() {
+                    for (others, &position) in others.iter_mut().zip(&near.positions()[start..]) {
+                        others[lane] = position;
+                    }
                 }
+                for ((offsets, axis), &centre) in offsets.iter_mut().zip(tree.columns()).zip(&centres) {
+                    for (offset, others) in offsets.iter_mut().zip(&others) {
+                        *offset = (Lanes::gather(axis, others) - centre) * scale;
+                    }
+                }
+                for (response, others) in responses.iter_mut().zip(&others) {
+                    *response = kernel.similarity(others);
+                }
+                fit.add(&offsets, &responses, STEP.min(neighbors - start));
             }
-            for (response, others) in responses.iter_mut().zip(&others) {
-                *response = kernel.similarity(others);
+            let found = (fit.intercept(), *means.get_or_insert(fit.mean()));
+            if !fit.needs_refining() {
+                break found;
             }
-            fit.add(&offsets, &responses, STEP.min(neighbors - start));
-        }
-        let (intercepts, means) = (fit.intercept(), fit.mean());
+        };
         for (lane, &radius) in radii[..neighborhoods.len()].iter().enumerate() {
             found.push(Local { intercept: intercepts.0[lane], mean: means.0[lane], radius });
         }
