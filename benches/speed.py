@@ -100,7 +100,7 @@ def fastest_peer(table: Table) -> float:
     return min(peer_seconds(table, name) for name in ("RCIT", "RCoT"))
 
 
-def against(ours: float, peer: float, target: float = 2) -> str:
+def against(ours: float, peer: float, target: float = 3) -> str:
     ratio = f"{peer / ours:.1f}x" if peer < 10 * ours else f"{peer / ours:,.0f}x"
     return f"{duration(ours)}, {ratio if peer >= target * ours else f'**{ratio}**'}"
 

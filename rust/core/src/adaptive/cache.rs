@@ -75,7 +75,7 @@ impl Cache {
         let slot = self
             .lock()
             .map_or_else(Arc::default, |mut state| state.slot(&key));
-        let value = slot.get_or_init(|| {
+        let value = parallel::shared(&slot, || {
             let (value, bytes) = compute();
             let value: Value = Arc::new(value);
             if let Some(mut state) = self.lock() {
@@ -83,7 +83,7 @@ impl Cache {
             }
             value
         });
-        value.clone().downcast().expect("the key holds the type")
+        value.downcast().expect("the key holds the type")
     }
 
     /// Gives up rather than waits: a forked child may inherit the lock from a thread it lacks.
@@ -98,16 +98,12 @@ impl Cache {
 }
 
 impl State {
-    /// Holds the value if it is known. Threads that keep to one job share the slot, and so wait for the
-    /// first of them. Any other might take up, while it computes, the very job that waits for it.
+    /// Holds the value if it is known. Threads that want it at the same time share the slot.
     fn slot(&mut self, key: &Key) -> Arc<OnceLock<Value>> {
         self.clock += 1;
         if let Some(entry) = self.entries.get_mut(key) {
             entry.used = self.clock;
             return Arc::new(entry.value.clone().into());
-        }
-        if !parallel::serial() {
-            return Arc::default();
         }
         let process = std::process::id();
         self.pending

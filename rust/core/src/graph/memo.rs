@@ -15,8 +15,6 @@ impl<T> Memo<T> {
         Self((0..columns).map(|_| Mutex::default()).collect())
     }
 
-    /// `compute` may ask for other values, but never in a circle. A thread that keeps to one job waits
-    /// for another that is at the same value. Any other might take up, as it computes, the job that waits.
     pub fn get(&self, column: usize, set: &[usize], compute: impl FnOnce() -> T) -> Arc<T> {
         let slot = {
             let mut shelf = self.0[column]
@@ -27,11 +25,7 @@ impl<T> Memo<T> {
             }
             shelf.entry(set.into()).or_default().clone()
         };
-        if parallel::serial() {
-            return slot.get_or_init(|| Arc::new(compute())).clone();
-        }
-        let value = Arc::new(compute());
-        slot.get_or_init(|| value).clone()
+        parallel::shared(&slot, || Arc::new(compute()))
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::knowledge::{Arrow, Knowledge};
 use super::score::{Family, Score};
@@ -233,18 +234,34 @@ impl<'a> Order<'a> {
     /// Moves each waiting column to its best place. A move sends those that it affects back to wait.
     fn climb(&mut self, waiting: Vec<usize>, pinned: Option<Arrow>) {
         let mut waiting = VecDeque::from(waiting);
-        while let Some(column) = waiting.pop_front() {
-            parallel::checkpoint();
-            if let Some(place) = self.best_place(column, pinned) {
-                self.sequence.remove(self.position[column]);
-                self.sequence.insert(place, column);
-                for changed in self.refresh(&[column]) {
-                    if changed != column && !waiting.contains(&changed) {
-                        waiting.push_back(changed);
-                    }
+        while let Some((at, place)) = self.first_move(&waiting, pinned) {
+            let column = waiting[at];
+            waiting.drain(..=at);
+            self.sequence.remove(self.position[column]);
+            self.sequence.insert(place, column);
+            for changed in self.refresh(&[column]) {
+                if changed != column && !waiting.contains(&changed) {
+                    waiting.push_back(changed);
                 }
             }
         }
+    }
+
+    /// The first of `columns` that has a better place, and that place. Idle threads look ahead, and most
+    /// of their fits are wanted later.
+    fn first_move(
+        &self,
+        columns: &VecDeque<usize>,
+        pinned: Option<Arrow>,
+    ) -> Option<(usize, usize)> {
+        let first = AtomicUsize::new(usize::MAX);
+        let moves = parallel::jobs(0..columns.len(), |at| {
+            let is_wanted = at < first.load(Ordering::Relaxed);
+            let place = is_wanted.then(|| self.best_place(columns[at], pinned))??;
+            first.fetch_min(at, Ordering::Relaxed);
+            Some((at, place))
+        });
+        moves.into_iter().flatten().next()
     }
 
     /// The place that gains most, if any does. Only passing a neighbour changes the score.
@@ -265,22 +282,13 @@ impl<'a> Order<'a> {
                 if self.near[column].binary_search(&other).is_err() {
                     continue;
                 }
-                let (theirs, own) = parallel::join(
-                    || {
-                        self.family_among(other, |c| {
-                            if c == column {
-                                !is_ahead
-                            } else {
-                                self.position[c] < place
-                            }
-                        })
-                    },
-                    || {
-                        self.family_among(column, |c| {
-                            self.position[c] < place + usize::from(is_ahead)
-                        })
-                    },
-                );
+                let [theirs, own] = parallel::pair([other, column], |child| {
+                    self.family_among(child, |c| match child == column {
+                        true => self.position[c] < place + usize::from(is_ahead),
+                        false if c == column => !is_ahead,
+                        false => self.position[c] < place,
+                    })
+                });
                 gain_of_others += theirs.gain - self.families[other].gain;
                 let gain = gain_of_others + own.gain - self.families[column].gain;
                 if gain > best.0 {

@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
@@ -22,10 +22,25 @@ pub struct Cancelled;
 #[derive(Clone, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 
+/// What lies on a thread's stack. One that waits for its tasks takes up others meanwhile, and those must
+/// never block on a result that the work beneath them has yet to give.
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Nothing that any result needs.
+    Idle,
+    /// A job that began on an idle thread.
+    Job,
+    /// The same, within the computation of a shared result.
+    Sharing,
+    /// Any other task.
+    Nested,
+}
+
 thread_local! {
     static CURRENT: RefCell<Option<Cancel>> = const { RefCell::new(None) };
     static PARTNER: RefCell<Option<Arc<ThreadPool>>> = const { RefCell::new(None) };
     static ALONE: Cell<bool> = const { Cell::new(false) };
+    static STATE: Cell<State> = const { Cell::new(State::Idle) };
 }
 
 impl Cancel {
@@ -35,7 +50,7 @@ impl Cancel {
 
     /// Runs `work`, and every task that it starts, under this flag.
     pub fn watch<T>(&self, work: impl FnOnce() -> T) -> T {
-        task(&Some(self.clone()), work)
+        enter(&Some(self.clone()), new_job(), work)
     }
 }
 
@@ -47,42 +62,101 @@ pub fn checkpoint() {
 }
 
 /// A thread may steal a task of another call, so the flag travels with the task.
-fn task<T>(flag: &Option<Cancel>, work: impl FnOnce() -> T) -> T {
-    struct Restore(Option<Cancel>);
+fn enter<T>(flag: &Option<Cancel>, state: State, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Cancel>, State);
     impl Drop for Restore {
         fn drop(&mut self) {
             CURRENT.set(self.0.take());
+            STATE.set(self.1);
         }
     }
-    let _restore = Restore(CURRENT.replace(flag.clone()));
+    let _restore = Restore(CURRENT.replace(flag.clone()), STATE.replace(state));
     checkpoint();
     work()
+}
+
+fn task<T>(flag: &Option<Cancel>, work: impl FnOnce() -> T) -> T {
+    enter(flag, State::Nested, work)
+}
+
+fn new_job() -> State {
+    match STATE.get() {
+        State::Idle => State::Job,
+        _ => State::Nested,
+    }
 }
 
 fn current() -> Option<Cancel> {
     CURRENT.with_borrow(Clone::clone)
 }
 
-/// Whether the work under way stays on this thread, which then takes up no other until it is done.
-pub fn serial() -> bool {
+/// Whether the work under way stays on this thread.
+fn serial() -> bool {
     rayon::current_thread_index().is_none() || rayon::current_num_threads() == 1 || ALONE.get()
 }
 
-/// [`each`] for jobs that share results. Either each job has one thread to itself, and so can wait for
-/// another's result without deadlock, or they run in turn on all threads.
+/// Whether this thread may block until another has computed a shared result.
+fn may_wait() -> bool {
+    STATE.get() != State::Nested
+}
+
+/// The value in `slot`. Of the threads that may wait, only the first computes it. `compute` may ask for
+/// other values, but never in a circle.
+pub fn shared<T: Clone>(slot: &OnceLock<T>, compute: impl FnOnce() -> T) -> T {
+    if !may_wait() {
+        return slot.get().cloned().unwrap_or_else(compute);
+    }
+    slot.get_or_init(|| enter(&current(), State::Sharing, compute))
+        .clone()
+}
+
+/// [`each`] for jobs that share results, and so may wait for each other. They start in order, and only on
+/// this thread and on idle ones.
 pub fn jobs<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> T + Sync,
 ) -> Vec<T> {
-    let items = Vec::from_iter(items);
-    if serial() || 2 * items.len() <= rayon::current_num_threads() {
+    if serial() || !may_wait() {
         return items
             .into_iter()
             .inspect(|_| checkpoint())
             .map(work)
             .collect();
     }
-    each(items, |item| alone(|| work(item)))
+    let items = Vec::from_iter(items);
+    let mut results = Vec::from_iter(items.iter().map(|_| None));
+    let helpers = items
+        .len()
+        .min(rayon::current_num_threads())
+        .saturating_sub(1);
+    let (queue, flag) = (Mutex::new(items.into_iter().zip(&mut results)), current());
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let take_jobs = || {
+        while let Some((item, result)) = next() {
+            checkpoint();
+            *result = Some(work(item));
+        }
+    };
+    let state = STATE.get();
+    let waiting = if state == State::Job {
+        State::Idle
+    } else {
+        state
+    };
+    enter(&flag, waiting, || {
+        rayon::in_place_scope(|scope| {
+            for _ in 0..helpers {
+                scope.spawn(|_| {
+                    if STATE.get() == State::Idle {
+                        enter(&flag, state, take_jobs);
+                    }
+                });
+            }
+            enter(&flag, state, take_jobs);
+        });
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
 }
 
 fn alone<T>(work: impl FnOnce() -> T) -> T {
@@ -110,17 +184,20 @@ pub fn with_partner<T>(pool: Arc<ThreadPool>, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// [`join`] for the two halves of a call's main work.
+/// [`jobs`] for the two halves of a call's main work.
 pub fn pair<I: Send, T: Send>(items: [I; 2], work: impl Fn(I) -> T + Sync) -> [T; 2] {
-    let [a, b] = items;
     let Some(pool) = PARTNER.take() else {
-        return join(|| work(a), || work(b)).into();
+        return jobs(items, work)
+            .try_into()
+            .ok()
+            .expect("each job has a result");
     };
+    let [a, b] = items;
     let second = Mutex::new(None);
     let lock = || second.lock().unwrap_or_else(PoisonError::into_inner);
     let first = pool.in_place_scope(|scope| {
         scope.spawn(|_| {
-            let found = alone(|| task(&None, || work(b)));
+            let found = alone(|| enter(&None, new_job(), || work(b)));
             *lock() = Some(found);
         });
         let (first, start) = (work(a), Instant::now());
