@@ -10,6 +10,7 @@ mod neighbours;
 mod outcome;
 mod products;
 mod residualised;
+mod response;
 mod side;
 
 use std::sync::Arc;

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use super::contrast::{Labels, Slices};
 use super::features::{Discrete, falling_weight, mid_ranks, rank_features, smooth_ranks};
+use super::response::{ROUNDING, Response};
 use crate::learn::{Axis, Design, Fit, Learner, MAX_TARGETS, Scale, Targets};
 use crate::numeric::linalg::{dot, sum, weighted_dot};
 use crate::numeric::parallel;
 use crate::table::{Column, Strata, range};
 
-/// Residuals this small against the column's spread are rounding error.
-const ROUNDING: f64 = 1e-9;
 /// Residuals this small against what the linear terms left are the curves' own error.
 const APPROXIMATION: f64 = 2e-4;
 /// Products are made from the leading features of this many columns.
@@ -161,15 +160,20 @@ impl Residualised {
     }
 
     /// Fits the number itself, and ranks what is left. `None` if that is only rounding error.
-    fn fit_location(
+    fn fit_location<'a>(
         &mut self,
         column: &Column,
         scale: &Scale,
-        learner: &mut Learner,
-        design: &Design,
+        learner: &mut Learner<'a>,
+        design: &'a Design,
     ) -> Option<(Vec<f32>, Option<Slices>)> {
-        let (values, rounding, is_raw) = best_scale(column, scale, design);
-        let mut fit = learner.fit(vec![values.clone()]);
+        let (response, mut fit) = Response::fit_best(column, scale, learner, design);
+        let Response {
+            values,
+            rounding,
+            is_raw,
+            ..
+        } = response;
         self.fit.add(&mut fit, true);
         let (residuals, rows) = (&fit.residuals[0], values.len() as f64);
         if sum(residuals, f64::abs) / rows
@@ -314,42 +318,6 @@ fn marginal_ranks(column: &Column, scale: &Scale) -> Vec<f32> {
         .iter()
         .map(|&level| levels[level as usize])
         .collect()
-}
-
-/// The column on its raw or its even scale, whichever gives the linear fit the greater Laplace
-/// likelihood; the size of its floating-point error; and whether the scale is the raw one.
-fn best_scale(column: &Column, scale: &Scale, design: &Design) -> (Vec<f64>, f64, bool) {
-    let (values, rows) = (column.values(), column.len());
-    let (low, high) = column.range();
-    let last_digit = (scale.raw(low.abs().max(high.abs()))
-        - scale.raw(low.abs().max(high.abs()) * (1.0 - 8.0 * f64::EPSILON)))
-    .abs();
-    let raw = (
-        Vec::from_iter(values.iter().map(|&value| scale.raw(value))),
-        ROUNDING * scale.bulk + last_digit,
-        true,
-    );
-    if !scale.bends {
-        return raw;
-    }
-    let even = (
-        parallel::tabulate(rows, |row| scale.even(values[row])),
-        ROUNDING,
-        false,
-    );
-    // An outlier can be so large that the bulk is lost to rounding.
-    if last_digit > 1e-4 * scale.bulk {
-        return even;
-    }
-    let mut both = [raw.0.clone(), even.0.clone()];
-    design.base_fit(&mut both);
-    let [raw_loss, even_loss] = both.map(|left| sum(&left, f64::abs).ln());
-    let stretch = sum(values, |value| scale.log_slope(value)) / rows as f64;
-    if even_loss - stretch < raw_loss {
-        even
-    } else {
-        raw
-    }
 }
 
 /// The least gap between the column's middle values, on its raw scale.

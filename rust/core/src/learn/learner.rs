@@ -8,7 +8,7 @@ use super::design::{Design, exact_terms};
 use super::families::{Families, Stock};
 use super::model::Model;
 use super::ridge::Ridge;
-use super::search::{Search, Task};
+use super::search::{GivesUp, Search, Task};
 use super::solve::residualise;
 use super::{Targets, squares};
 use crate::tuning;
@@ -53,6 +53,11 @@ impl<'a> Learner<'a> {
     }
 
     pub fn fit(&mut self, targets: Targets) -> Fit {
+        self.fit_unless(targets, &|_, _| false)
+    }
+
+    /// The same, unless the caller sees on the way that other targets would do better.
+    pub fn fit_unless(&mut self, targets: Targets, gives_up: GivesUp) -> Fit {
         if !self.can_search() {
             return self.refit(targets);
         }
@@ -64,6 +69,7 @@ impl<'a> Learner<'a> {
             base: &base,
             targets: &rest,
             are_features: false,
+            gives_up,
         })
         .unwrap_or_else(|| self.refit(targets))
     }
@@ -82,6 +88,7 @@ impl<'a> Learner<'a> {
                 base: &base,
                 targets: &targets,
                 are_features: true,
+                gives_up: &|_, _| false,
             })
         });
         found.flatten().unwrap_or_else(|| self.refit(targets))

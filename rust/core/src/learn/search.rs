@@ -34,7 +34,11 @@ pub struct Task<'s> {
     pub targets: &'s [Vec<f64>],
     /// Whether they are features of an earlier fit's residuals. Then `base` is 0.
     pub are_features: bool,
+    pub gives_up: GivesUp<'s>,
 }
+
+/// Is shown the fit and its residuals whenever its terms have grown by half, and may end the search.
+pub type GivesUp<'s> = &'s dyn Fn(&Learner, &[Vec<f64>]) -> bool;
 
 pub struct Found {
     pub model: Model,
@@ -69,19 +73,27 @@ impl<'s, 'a> Search<'s, 'a> {
             base,
             targets,
             are_features,
+            gives_up,
         } = task;
         let (design, is_first_fit) = (learner.design, learner.is_first_fit);
         learner.families.restart(is_first_fit);
         let mut search = Self::new(learner, task);
         let rounds = MAX_ROUNDS[usize::from(!is_first_fit)];
         let (mut scan, mut scanned, mut early) = (None, [0.0; 4], None);
-        let start = search.unabsorbed;
+        let (start, mut shown) = (search.unabsorbed, 0);
         for round in 0..=rounds {
             let is_growing = search.grow();
             search.solve();
             let left = squares(search.residuals(), design.sampling.weights());
             if round == rounds || (0..4).all(|at| left[at] <= EXACT * start[at]) {
                 break;
+            }
+            let terms = search.learner.ridge.penalised.active.len();
+            if 2 * terms > 3 * shown {
+                shown = terms;
+                if gives_up(search.learner, search.residuals()) {
+                    break;
+                }
             }
             // The residuals get a new look once they have changed by more than a few rows' worth.
             let slight = 6.0 / search.noise.freedom + 0.1 / search.noise.freedom.sqrt();
