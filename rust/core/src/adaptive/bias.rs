@@ -163,9 +163,10 @@ fn agreement([x, y]: [&[f64]; 2], cells: &Strata) -> f64 {
 /// The greatest cosine between a target of one and a target of the other: fits whose details agree are
 /// likely to miss the same things.
 fn cosine(x: &[Vec<f64>], y: &[Vec<f64>]) -> f64 {
-    let length = |detail: &Vec<f64>| dot(detail, detail).sqrt() + 1e-150;
+    let [x, y] = [x, y]
+        .map(|all| Vec::from_iter(all.iter().map(|one| (one, dot(one, one).sqrt() + 1e-150))));
     let pairs = x.iter().flat_map(|x| y.iter().map(move |y| (x, y)));
     pairs
-        .map(|(x, y)| dot(x, y).abs() / (length(x) * length(y)))
+        .map(|(x, y)| dot(x.0, y.0).abs() / (x.1 * y.1))
         .fold(0.0, f64::max)
 }

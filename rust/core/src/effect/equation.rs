@@ -6,6 +6,7 @@ use super::precision::{Average, Estimate, Precision};
 use super::vectors::{ROUNDING, Vectors, times, weighted_dot};
 use crate::numeric::dense::Mat;
 use crate::numeric::linalg::add_scaled;
+use crate::numeric::parallel;
 
 #[derive(Clone)]
 pub struct Term {
@@ -40,8 +41,6 @@ pub struct Equation {
     pub regressors: Vectors,
     pub errors: Vec<f64>,
     coefficients: Vec<f64>,
-    /// Each coefficient is the weighted sum over the rows of y times `inverse` times these.
-    loadings: Vectors,
     inverse: Inverse,
 }
 
@@ -62,20 +61,9 @@ impl Equation {
 
     pub fn solve(adjuster: &Adjuster, terms: &[Term], y: &[f64]) -> Self {
         let (count, sampling) = (terms.len(), &adjuster.design.sampling);
-        let columns = terms
-            .iter()
-            .flat_map(|term| [&term.values[..], &term.instrument]);
-        let mut residuals = adjuster.residuals(&Vec::from_iter(columns.chain([y])));
-        let outcome = residuals.remove(2 * count);
-        let (mut regressors, mut loadings) = (Vec::new(), Vec::new());
-        for (at, column) in residuals.into_iter().enumerate() {
-            if at % 2 == 0 {
-                &mut regressors
-            } else {
-                &mut loadings
-            }
-            .push(column);
-        }
+        let columns = terms.iter().map(|term| &term.values[..]);
+        let mut regressors = adjuster.residuals(&Vec::from_iter(columns.chain([y])));
+        let outcome = regressors.remove(count);
         let moment =
             |term: usize, column: &[f64]| weighted_dot(&terms[term].instrument, column, sampling);
         let moments = Mat::from_fn(count, count, |row, column| moment(row, &regressors[column]));
@@ -91,11 +79,35 @@ impl Equation {
             regressors,
             errors,
             coefficients,
-            loadings,
             inverse,
         }
     }
 
+    /// `terms` and `adjuster` must be those of the solution.
+    pub fn averages<'a>(
+        &'a self,
+        adjuster: &Adjuster,
+        terms: &[Term],
+        precision: &'a Precision,
+    ) -> Averages<'a> {
+        let instruments = Vec::from_iter(terms.iter().map(|term| &term.instrument));
+        Averages {
+            equation: self,
+            loadings: adjuster.residuals(&instruments),
+            precision,
+        }
+    }
+}
+
+/// Gives averages of an equation's effects over the rows, with their errors.
+pub struct Averages<'a> {
+    equation: &'a Equation,
+    /// Each coefficient is the weighted sum over the rows of y times the equation's inverse times these.
+    loadings: Vectors,
+    precision: &'a Precision<'a>,
+}
+
+impl Averages<'_> {
     /// The mean, over the rows at which `rows` is 1, of the effect of one of x's `width` terms.
     pub fn slope(
         &self,
@@ -103,74 +115,83 @@ impl Equation {
         width: usize,
         functions: &[&Vec<f64>],
         rows: &[f64],
-        precision: &Precision,
     ) -> Estimate {
-        let mut gradient = vec![0.0; self.coefficients.len()];
+        let coefficients = &self.equation.coefficients;
+        let mut gradient = vec![0.0; coefficients.len()];
         gradient[term] = 1.0;
-        let mut values = vec![self.coefficients[term]; rows.len()];
+        let mut values = vec![coefficients[term]; rows.len()];
         for (at, function) in (width + term..).step_by(width).zip(functions) {
-            gradient[at] = precision.mean(function, rows);
-            add_scaled(&mut values, self.coefficients[at], function);
+            gradient[at] = self.precision.mean(function, rows);
+            add_scaled(&mut values, coefficients[at], function);
         }
-        self.average(&values, &gradient, 0.0, rows, precision)
+        self.average(&values, &gradient, 0.0, rows)
     }
 
-    /// The mean of y if every row had the x of `row`, and kept its own z.
-    pub fn mean_at(
+    /// For each row of `grid`, the mean of y if every row had its x, and kept its own z.
+    pub fn curve(
         &self,
-        row: usize,
+        grid: &[usize],
         width: usize,
         functions: &[&Vec<f64>],
         terms: &[Term],
         y: &[f64],
-        precision: &Precision,
-    ) -> Estimate {
-        let (all, mut values, mut gradient) = (vec![1.0; y.len()], y.to_vec(), Vec::new());
-        for (at, (term, &coefficient)) in terms.iter().zip(&self.coefficients).enumerate() {
-            let function = (at / width)
-                .checked_sub(1)
-                .and_then(|index| functions.get(index));
-            let (factor, function) = match function {
-                Some(function) => (terms[at % width].values[row], &function[..]),
-                None => (term.values[row], &all[..]),
-            };
-            let change = Vec::from_iter(
-                function
-                    .iter()
-                    .zip(&term.values)
-                    .map(|(f, own)| factor * f - own),
-            );
-            gradient.push(precision.mean(&change, &all));
-            add_scaled(&mut values, coefficient, &change);
+    ) -> Vec<Estimate> {
+        let (
+            Equation {
+                coefficients,
+                errors,
+                ..
+            },
+            all,
+        ) = (self.equation, vec![1.0; y.len()]);
+        let mean = |values: &[f64]| self.precision.mean(values, &all);
+        // The errors reach each mean directly too, as well as through the coefficients.
+        let mut base = y.to_vec();
+        add_scaled(&mut base, -1.0, errors);
+        for (term, coefficient) in terms.iter().zip(coefficients) {
+            add_scaled(&mut base, -coefficient, &term.values);
         }
-        // The errors reach this mean directly too, as well as through the coefficients.
-        add_scaled(&mut values, -1.0, &self.errors);
-        let mean = self.average(&values, &gradient, 1.0 / y.len() as f64, &all, precision);
-        mean.shifted(precision.mean(&self.errors, &all))
+        let term_means = Vec::from_iter(terms.iter().map(|term| mean(&term.values)));
+        let (function_means, shift) = (
+            Vec::from_iter(functions.iter().map(|f| mean(f))),
+            mean(errors),
+        );
+        parallel::each(grid, |&row| {
+            let (mut values, mut gradient, mut level) = (base.clone(), Vec::new(), 0.0);
+            for (at, (term, coefficient)) in terms.iter().zip(coefficients).enumerate() {
+                let function = (at / width)
+                    .checked_sub(1)
+                    .filter(|&index| index < functions.len());
+                let new_mean = if let Some(index) = function {
+                    let factor = terms[at % width].values[row];
+                    add_scaled(&mut values, coefficient * factor, functions[index]);
+                    factor * function_means[index]
+                } else {
+                    level += coefficient * term.values[row];
+                    term.values[row]
+                };
+                gradient.push(new_mean - term_means[at]);
+            }
+            self.average(&values, &gradient, 1.0 / y.len() as f64, &all)
+                .shifted(level + shift)
+        })
     }
 
     /// The mean of `values`, which moves with the coefficients at the rates in `gradient`, and with
     /// each row's error at the rate `direct`.
-    fn average(
-        &self,
-        values: &[f64],
-        gradient: &[f64],
-        direct: f64,
-        rows: &[f64],
-        precision: &Precision,
-    ) -> Estimate {
-        let Some(factors) = self.inverse.factors(gradient) else {
+    fn average(&self, values: &[f64], gradient: &[f64], direct: f64, rows: &[f64]) -> Estimate {
+        let Some(factors) = self.equation.inverse.factors(gradient) else {
             return Estimate::UNKNOWN;
         };
         let mut loading = vec![direct; values.len()];
         for (own, factor) in self.loadings.iter().zip(factors) {
             add_scaled(&mut loading, factor, own);
         }
-        precision.average(&Average {
+        self.precision.average(&Average {
             values,
             rows,
             loading: &loading,
-            errors: &self.errors,
+            errors: &self.equation.errors,
         })
     }
 }

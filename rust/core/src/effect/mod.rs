@@ -21,7 +21,6 @@ pub use precision::Estimate;
 use crate::Result;
 use crate::inference::{MIN_GROUPS, Sampling};
 use crate::learn::Design;
-use crate::numeric::parallel;
 use crate::screen::{Notes, Question, informative, refuse_identifiers};
 use crate::table::{Column, SharedColumn};
 use adjuster::Adjuster;
@@ -178,9 +177,9 @@ fn effect(
         equation = Equation::learn(&mut adjuster, &terms, &outcome);
         precision = Precision::new(&adjuster, groups.as_ref(), step);
     }
+    let averages = equation.averages(&adjuster, &terms, &precision);
     let contrasts = |rows: &[f64]| {
-        let contrast =
-            |term| equation.slope(term, exposure.terms.len(), &functions, rows, &precision);
+        let contrast = |term| averages.slope(term, exposure.terms.len(), &functions, rows);
         Vec::from_iter(
             (0..exposure.terms.len()).map(|term| contrast(term).scaled(unit / exposure.unit)),
         )
@@ -204,17 +203,17 @@ fn effect(
         equation = Equation::solve(&adjuster, &terms, &outcome);
     }
     let origin = y.values()[0] - unit * outcome[0];
-    let curve = parallel::each(&exposure.grid, |&row| {
-        let mean = equation.mean_at(
-            row,
-            exposure.terms.len(),
-            &functions,
-            &terms,
-            &outcome,
-            &precision,
-        );
-        (x.values()[row], mean.scaled(unit).shifted(origin))
-    });
+    let averages = equation.averages(&adjuster, &terms, &precision);
+    let means = averages.curve(
+        &exposure.grid,
+        exposure.terms.len(),
+        &functions,
+        &terms,
+        &outcome,
+    );
+    let point =
+        |(&row, mean): (&usize, Estimate)| (x.values()[row], mean.scaled(unit).shifted(origin));
+    let curve = exposure.grid.iter().zip(means).map(point).collect();
     Some(Effect {
         contrasts,
         curve,

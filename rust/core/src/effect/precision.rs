@@ -7,7 +7,7 @@ use super::vectors::{times, weighted_dot};
 use crate::inference::scores::{Rows, ScoreSums};
 use crate::inference::{Groups, Sampling};
 use crate::numeric::dense::eigenpairs;
-use crate::numeric::linalg::dot;
+use crate::numeric::linalg::{add_scaled, dot};
 use crate::numeric::tails;
 
 /// An error that has lost more than this share of its variance is taken to be as large as the others.
@@ -104,6 +104,66 @@ struct Unit {
     presence: f64,
 }
 
+/// The units of one average. Only groups are stored.
+struct Units<'a> {
+    precision: &'a Precision<'a>,
+    average: &'a Average<'a>,
+    /// The mean of its values, and the weight of its rows.
+    mean: f64,
+    size: f64,
+    groups: Vec<Unit>,
+}
+
+impl<'a> Units<'a> {
+    fn new(precision: &'a Precision, average: &'a Average, mean: f64) -> Self {
+        let mut units = Self {
+            precision,
+            average,
+            mean,
+            size: weighted_dot(average.rows, average.rows, precision.sampling),
+            groups: Vec::new(),
+        };
+        if let Some(Groups { strata, .. }) = precision.groups {
+            let mut groups = vec![Unit::default(); strata.len()];
+            for (row, &group) in strata.codes.iter().enumerate() {
+                units.add_row(&mut groups[group as usize], row);
+            }
+            units.groups = groups;
+        }
+        units
+    }
+
+    #[inline(always)]
+    fn add_row(&self, unit: &mut Unit, row: usize) {
+        let (average, weight) = (self.average, self.precision.sampling.weight(row));
+        let (loading, error) = (average.loading[row], average.errors[row]);
+        let presence = weight * average.rows[row] / self.size;
+        unit.rows += 1.0;
+        unit.weight += weight;
+        unit.loading += weight * loading;
+        unit.squares += (weight * loading).powi(2);
+        unit.information += weight * loading * loading;
+        unit.errors += error;
+        unit.fitted += weight * loading * error;
+        unit.sampled += presence * (average.values[row] - self.mean);
+        unit.presence += presence;
+    }
+
+    /// The sums of some figures of each unit and its leverage.
+    fn total<const N: usize>(&self, figures: impl Fn(&Unit, f64) -> [f64; N]) -> [f64; N] {
+        let mut sums = [0.0; N];
+        for (at, &leverage) in self.precision.leverages.iter().enumerate() {
+            let unit = self.groups.get(at).copied().unwrap_or_else(|| {
+                let mut unit = Unit::default();
+                self.add_row(&mut unit, at);
+                unit
+            });
+            add_scaled(&mut sums, 1.0, &figures(&unit, leverage));
+        }
+        sums
+    }
+}
+
 impl<'a> Precision<'a> {
     pub fn new<'b: 'a>(
         adjuster: &Adjuster<'b>,
@@ -141,79 +201,55 @@ impl<'a> Precision<'a> {
             ..
         } = *average;
         let value = self.mean(values, rows);
-        let units = self.units(average, value);
-        let total = |figure: &dyn Fn(&Unit) -> f64| units.iter().map(figure).sum::<f64>();
-        let (information, squares) = (
-            total(&|unit| unit.information).max(f64::MIN_POSITIVE),
-            total(&|unit| unit.squares),
-        );
+        let units = Units::new(self, average, value);
+        let [information, squares, pairs, joint, sampled, presence, heavy] =
+            units.total(|unit, _| {
+                [
+                    unit.information,
+                    unit.squares,
+                    unit.rows * (unit.rows - 1.0),
+                    unit.errors.powi(2),
+                    unit.sampled.powi(2),
+                    unit.presence.powi(2),
+                    unit.squares.powi(2) / unit.rows,
+                ]
+            });
+        let information = information.max(f64::MIN_POSITIVE);
         let (noise, count) = (dot(errors, errors), errors.len() as f64);
-        let pairs = total(&|unit| unit.rows * (unit.rows - 1.0)).max(1.0);
-        let shared =
-            ((total(&|unit| unit.errors.powi(2)) - noise) / pairs).clamp(0.0, noise / count);
-        let mut variance = LEAST_VARIANCE * squares;
-        for (unit, leverage) in units.iter().zip(&self.leverages) {
-            // The share of this unit's variance that comes from a shift in all its rows.
-            let level =
-                unit.loading.powi(2) / (unit.weight * unit.information).max(f64::MIN_POSITIVE);
-            let shift = shared * unit.loading.powi(2);
-            let rest = (noise / count - shared) * unit.squares;
-            let between = (shift + level * rest) / (shift + rest).max(f64::MIN_POSITIVE);
-            let lost =
-                between * leverage + (1.0 - between) * self.within + unit.information / information;
-            variance += (unit.fitted / (1.0 - lost.min(MOST_LOST)).sqrt() + unit.sampled).powi(2);
-            if lost > MOST_LOST {
-                variance += shift + rest;
-            }
-        }
-        variance *= (1.0 + self.bias) * self.groups.map_or(1.0, |groups| groups.understatement);
-
-        let spread = total(&|unit| unit.sampled.powi(2)) / total(&|unit| unit.presence.powi(2));
-        let expected = |unit: &Unit| {
-            (noise / count - shared) * unit.squares
-                + shared * unit.loading.powi(2)
-                + spread * unit.presence.powi(2)
-        };
-        // A few rows that share a fitted mean have errors that move together: m of them count as m - 1.
-        let tied = |unit: &Unit| {
-            let share = (unit.information / information).min(MOST_LOST);
-            f64::from(self.groups.is_none()) * expected(unit) * share / (1.0 - share)
-        };
-        let ties = total(&tied).powi(2) - total(&|unit| tied(unit).powi(2));
-        let freedom = total(&expected).powi(2)
-            / (total(&|unit| expected(unit).powi(2)) + ties).max(f64::MIN_POSITIVE);
+        let shared = ((joint - noise) / pairs.max(1.0)).clamp(0.0, noise / count);
+        let [variance, expected, expected_square, tied, tied_square] =
+            units.total(|unit, leverage| {
+                // The share of this unit's variance that comes from a shift in all its rows.
+                let level =
+                    unit.loading.powi(2) / (unit.weight * unit.information).max(f64::MIN_POSITIVE);
+                let shift = shared * unit.loading.powi(2);
+                let rest = (noise / count - shared) * unit.squares;
+                let between = (shift + level * rest) / (shift + rest).max(f64::MIN_POSITIVE);
+                let share = unit.information / information;
+                let lost = between * leverage + (1.0 - between) * self.within + share;
+                let variance = (unit.fitted / (1.0 - lost.min(MOST_LOST)).sqrt() + unit.sampled)
+                    .powi(2)
+                    + f64::from(lost > MOST_LOST) * (shift + rest);
+                let expected = shift + rest + sampled / presence * unit.presence.powi(2);
+                // A few rows that share a fitted mean have errors that move together: m of them count as m - 1.
+                let share = share.min(MOST_LOST);
+                let tied = f64::from(self.groups.is_none()) * expected * share / (1.0 - share);
+                [variance, expected, expected.powi(2), tied, tied.powi(2)]
+            });
+        let understatement = self.groups.map_or(1.0, |groups| groups.understatement);
+        let mut variance =
+            (variance + LEAST_VARIANCE * squares) * (1.0 + self.bias) * understatement;
+        let freedom = expected.powi(2)
+            / (expected_square + (tied.powi(2) - tied_square)).max(f64::MIN_POSITIVE);
         // Rows with no event would claim no error at all, so two are allowed for, as in the plus-four interval.
         if let Some(step) = self.step {
-            variance += 2.0 * step * step * total(&|unit| unit.squares.powi(2) / unit.rows)
-                / squares.max(f64::MIN_POSITIVE);
+            variance += 2.0 * step * step * heavy / squares.max(f64::MIN_POSITIVE);
         }
         Estimate {
             value,
             error: variance.sqrt(),
-            freedom: freedom.clamp(1.0, units.len() as f64 - 1.0),
+            freedom: freedom.clamp(1.0, self.leverages.len() as f64 - 1.0),
         }
-    }
-
-    fn units(&self, average: &Average, mean: f64) -> Vec<Unit> {
-        let size = weighted_dot(average.rows, average.rows, self.sampling);
-        let mut units = vec![Unit::default(); self.leverages.len()];
-        for (row, (&loading, &error)) in average.loading.iter().zip(average.errors).enumerate() {
-            let unit = &mut units[self
-                .groups
-                .map_or(row, |groups| groups.strata.codes[row] as usize)];
-            let weight = self.sampling.weight(row);
-            let presence = weight * average.rows[row] / size;
-            unit.rows += 1.0;
-            unit.weight += weight;
-            unit.loading += weight * loading;
-            unit.squares += (weight * loading).powi(2);
-            unit.information += weight * loading * loading;
-            unit.errors += error;
-            unit.fitted += weight * loading * error;
-            unit.sampled += presence * (average.values[row] - mean);
-            unit.presence += presence;
-        }
-        units
     }
 
     /// The correlation of two residuals on Fisher's scale, with an error that assumes no normal law.

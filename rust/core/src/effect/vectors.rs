@@ -1,7 +1,7 @@
 //! Columns of numbers, each with a value for every row, under the rows' weights.
 
 use crate::inference::Sampling;
-use crate::numeric::linalg::{add_scaled, dot};
+use crate::numeric::linalg::{self, add_scaled};
 use crate::numeric::parallel;
 use crate::table::Column;
 
@@ -27,15 +27,7 @@ pub fn times(a: &[f64], b: &[f64]) -> Vec<f64> {
 }
 
 pub fn weighted_dot(a: &[f64], b: &[f64], sampling: &Sampling) -> f64 {
-    match sampling.weights() {
-        None => dot(a, b),
-        Some(weights) => a
-            .iter()
-            .zip(b)
-            .zip(weights)
-            .map(|((a, b), weight)| a * b * weight)
-            .sum(),
-    }
+    linalg::weighted_dot(a, b, sampling.weights())
 }
 
 /// The part of each column that neither `basis` nor the earlier ones span, with a mean square of 1.

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use super::axis::Axis;
-use super::basis::Basis;
-use super::grid::{Cells, Grid, add_cells, cell_sums};
+use super::basis::{Basis, column};
+use super::grid::{Cells, Grid, add_cells, add_rows, cell_sums, zeros};
 use super::terms::Term;
 use super::{MAX_TARGETS, Quad, each_target};
 use crate::inference::Sampling;
 use crate::numeric::dense::{Mat, add_product};
 use crate::numeric::linalg::{add_combination, add_scaled, dots};
 use crate::numeric::parallel;
+
+/// At most this many terms are summed in one pass. They share factors, but their sums should stay in cache.
+const BATCH: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Absorbed {
@@ -63,28 +66,23 @@ impl Absorbed {
                 continue;
             };
             let cells = Cells::from_iter(grids.iter().map(|(grid, _)| (grid.clone(), Vec::new())));
-            let found = parallel::each(wanted.chunks(MAX_TARGETS), |few| {
-                let basis = Basis::new(axes, rows, few.iter().map(|&term| terms[term]));
-                let columns = |(_, sums): (_, Vec<Quad>)| {
-                    Vec::from_iter(
-                        (0..few.len()).map(|at| Vec::from_iter(sums.iter().map(|sum| sum[at]))),
-                    )
-                };
-                Vec::from_iter(
-                    cell_sums(&cells, &basis.values(), sampling)
-                        .into_iter()
-                        .map(columns),
-                )
+            let size = wanted
+                .len()
+                .div_ceil(8)
+                .next_multiple_of(MAX_TARGETS)
+                .clamp(MAX_TARGETS, BATCH);
+            let found = parallel::each(wanted.chunks(size), |batch| {
+                let basis = Basis::new(axes, rows, batch.iter().map(|&term| terms[term]));
+                term_sums(&basis, batch.len(), &cells, sampling)
             });
             grids
                 .iter_mut()
                 .for_each(|(_, sums)| sums.resize(terms.len(), Vec::new()));
-            for (few, found) in wanted.chunks(MAX_TARGETS).zip(found) {
-                for ((_, sums), columns) in grids.iter_mut().zip(found) {
-                    few.iter()
-                        .zip(columns)
-                        .for_each(|(&term, column)| sums[term] = column);
-                }
+            for (&term, columns) in wanted.iter().zip(found.into_iter().flatten()) {
+                grids
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|((_, sums), column)| sums[term] = column);
             }
         }
         if has_changed {
@@ -189,6 +187,29 @@ impl Absorbed {
             .map(|known| known.table.nrows() * known.table.ncols());
         8 * sums.chain(tables).sum::<usize>()
     }
+}
+
+/// For each of the `count` terms of `basis`, its sums over the cells of each grid.
+fn term_sums(
+    basis: &Basis,
+    count: usize,
+    cells: &Cells,
+    sampling: &Sampling,
+) -> Vec<Vec<Vec<f64>>> {
+    let mut sums = vec![zeros(cells); count.div_ceil(MAX_TARGETS)];
+    basis.for_tiles(0..cells[0].0.codes.len(), |rows, values| {
+        for (first, sums) in (0..).step_by(MAX_TARGETS).zip(&mut sums) {
+            let columns = each_target(|at| column(values.as_ref(), (first + at).min(count - 1)));
+            add_rows(sums, rows.start, &columns, sampling);
+        }
+    });
+    let of_term = |term: usize| {
+        let grids = sums[term / MAX_TARGETS].iter();
+        grids
+            .map(|(_, sums)| sums.iter().map(|sum| sum[term % MAX_TARGETS]).collect())
+            .collect()
+    };
+    (0..count).map(of_term).collect()
 }
 
 simd! {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::axis::{Axis, Function};
 use super::terms::Term;
-use super::{MAX_TARGETS, Targets, each_target, row_chunks};
+use super::{MAX_TARGETS, each_target, row_chunks};
 use crate::numeric::dense::{Mat, MatMut, MatRef};
 use crate::numeric::linalg::{add_combination, dot, dots, multiply};
 use crate::numeric::parallel;
@@ -162,13 +162,6 @@ impl<'a> Basis<'a> {
         }
     }
 
-    /// Each term at every row.
-    pub fn values(&self) -> Targets {
-        let mut values = Vec::from_iter(self.terms.iter().map(|_| Vec::with_capacity(self.rows)));
-        append_values(self, &mut values);
-        values
-    }
-
     /// The sum over all tiles of what `add` adds to a matrix of this shape.
     pub fn sum(
         &self,
@@ -245,6 +238,12 @@ pub fn tile<T: Copy + Default>(rows: usize, columns: usize) -> Mat<T> {
     tile
 }
 
+#[inline(always)]
+pub fn column<'a>(tile: MatRef<'a, f64>, at: usize) -> &'a [f64] {
+    let column = tile.col(at).try_as_col_major();
+    column.expect("tiles are stored by column").as_slice()
+}
+
 pub fn tiles(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     rows.clone()
         .step_by(TILE_ROWS)
@@ -263,20 +262,6 @@ simd! {
             basis.evaluate(group, rows.clone(), tile);
             for &(term, column) in &basis.terms[group.terms.clone()] {
                 values.col_as_slice_mut(term)[..rows.len()].copy_from_slice(&tile[column].0[..rows.len()]);
-            }
-        }
-    }
-}
-
-simd! {
-    fn append_values(basis: &Basis, values: &mut Targets) {
-        let mut tile = basis.new_tile();
-        for group in &basis.groups {
-            for rows in tiles(0..basis.rows) {
-                basis.evaluate(group, rows.clone(), &mut tile);
-                for &(term, column) in &basis.terms[group.terms.clone()] {
-                    values[term].extend_from_slice(&tile[column].0[..rows.len()]);
-                }
             }
         }
     }

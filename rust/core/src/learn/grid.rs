@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::axis::Axis;
+use super::basis::{TILE_ROWS, tiles};
 use super::{Quad, each_target, row_chunks};
 use crate::inference::Sampling;
 use crate::numeric::dense::{Mat, MatRef};
@@ -312,15 +313,26 @@ impl Grid {
 /// Grids, each with a coefficient for each cell and target.
 pub type Cells = Vec<(Arc<Grid>, Vec<Quad>)>;
 
+/// The same grids, with 0 in each cell.
+pub fn zeros(cells: &[(Arc<Grid>, Vec<Quad>)]) -> Cells {
+    let grids = cells.iter().map(|(grid, _)| grid);
+    grids
+        .map(|grid| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]))
+        .collect()
+}
+
 /// The weighted sums of `targets` over the same cells.
 pub fn cell_sums(cells: &Cells, targets: &[Vec<f64>], sampling: &Sampling) -> Cells {
     let sums = parallel::each(cells.chunks(8), |cells| {
-        let mut sums = Vec::from_iter(
-            cells
-                .iter()
-                .map(|(grid, _)| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()])),
-        );
-        add_rows(&mut sums, targets, sampling);
+        let mut sums = zeros(cells);
+        for rows in tiles(0..targets[0].len()) {
+            let columns = each_target(|at| {
+                targets
+                    .get(at)
+                    .map_or(&[0.0; TILE_ROWS][..rows.len()], |all| &all[rows.clone()])
+            });
+            add_rows(&mut sums, rows.start, &columns, sampling);
+        }
         sums
     });
     sums.into_iter().flatten().collect()
@@ -335,25 +347,20 @@ pub fn add_cells(cells: &Cells, factor: f64, targets: &mut [Vec<f64>]) {
     }
 }
 
-/// Rows are turned from columns into quads, and back, this many at a time.
-const TILE_ROWS: usize = 256;
-
 simd! {
-    fn add_rows(cells: &mut Cells, targets: &[Vec<f64>], sampling: &Sampling) {
-        let mut tile = [[0.0; 4]; TILE_ROWS];
-        for start in (0..targets[0].len()).step_by(TILE_ROWS) {
-            let end = targets[0].len().min(start + TILE_ROWS);
-            for (at, target) in targets.iter().enumerate().take(4) {
-                for (row, (quad, value)) in tile.iter_mut().zip(&target[start..]).enumerate() {
-                    quad[at] = value * sampling.weight(start + row);
-                }
-            }
-            for (grid, sums) in cells.iter_mut() {
-                let (sums, offsets) = (&mut sums[..], grid.offsets.get(start..).unwrap_or(&[]));
-                for (row, (&code, quad)) in streamed(&grid.codes, start..end).iter().zip(&tile).enumerate() {
-                    let (sum, term) = (&mut sums[code as usize], *offsets.get(row).unwrap_or(&1.0));
-                    *sum = each_target(|target| sum[target] + term * quad[target]);
-                }
+    /// Adds one tile of four `columns`, from row `start` on, to the sums over the cells.
+    pub fn add_rows(cells: &mut Cells, start: usize, columns: &[&[f64]; 4], sampling: &Sampling) {
+        let len = columns[0].len();
+        let ([a, b, c, d], mut tile) = (each_target(|at| &columns[at][..len]), [[0.0; 4]; TILE_ROWS]);
+        for (row, quad) in tile[..len].iter_mut().enumerate() {
+            let weight = sampling.weight(start + row);
+            *quad = [weight * a[row], weight * b[row], weight * c[row], weight * d[row]];
+        }
+        for (grid, sums) in cells.iter_mut() {
+            let (sums, offsets) = (&mut sums[..], grid.offsets.get(start..).unwrap_or(&[]));
+            for (row, (&code, quad)) in streamed(&grid.codes, start..start + len).iter().zip(&tile).enumerate() {
+                let (sum, term) = (&mut sums[code as usize], *offsets.get(row).unwrap_or(&1.0));
+                *sum = each_target(|target| sum[target] + term * quad[target]);
             }
         }
     }

@@ -6,6 +6,7 @@ mod curves;
 mod cycles;
 pub mod indexes;
 mod links;
+mod product_scores;
 mod products;
 mod staircases;
 mod steps;
