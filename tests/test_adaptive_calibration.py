@@ -70,3 +70,15 @@ def test_many_levels_cut_from_a_shared_sum_are_independent(columns, z_is_categor
 
     assert min(pvalue(seed, 0) for seed in range(8)) > 1e-3
     assert pvalue(0, 0.1) < 1e-4
+
+
+def test_a_balanced_category_of_many_levels_is_compared_among_clusters():
+    rng, rows = np.random.default_rng(0), np.arange(2400)
+    x, block, noise = labels(rows % 12), labels(rows // 12 % 20), rng.normal(size=2400)
+    cluster = rng.integers(200, size=2400)
+    null, shifted = (
+        mixcit.ci_test(x, noise + shift * (rows % 12 == 5), block, cluster=cluster)
+        for shift in (0, 0.6)
+    )
+    assert null.testable
+    assert null.pvalue > 0.01 > 1e-4 > shifted.pvalue

@@ -45,6 +45,21 @@ with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
 """)
 
 
+def test_threads_that_share_a_tester_wait_for_its_fits_without_deadlock():
+    run("""
+from concurrent.futures import ThreadPoolExecutor
+
+long = np.random.default_rng(0).normal(size=(20_000, 7))
+long[:, 3:] += np.sin(2 * long[:, :1]) * long[:, 1:2]
+questions = [(3, 4 + k % 3, [0, 1, 2]) for k in range(6)]
+expected = [mixcit.ci_test(*question, data=long, workers=1) for question in questions]
+with ThreadPoolExecutor(6) as pool:
+    for _ in range(20):
+        shared = mixcit.CITester(long, workers=4)
+        assert list(pool.map(lambda question: shared.test(*question), questions)) == expected
+""")
+
+
 def test_joblib_processes():
     run("""
 from joblib import Parallel, delayed

@@ -120,9 +120,8 @@ def check_aligned(columns: Iterable[tuple[str, Any]]) -> int:
         if first is None or len(raw) != first[1]:
             check_height(label, len(raw))
             if first:
-                raise ValueError(
-                    f"unequal lengths: {first[0]} has {first[1]:,} rows and {label} has {len(raw):,}"
-                )
+                lengths = f"{first[0]} has {first[1]:,} rows and {label} has {len(raw):,}"
+                raise ValueError(f"unequal lengths: {lengths}")
             first = (label, len(raw))
         if hasattr(raw, "iloc"):
             indexed = indexed or (label, raw.index)

@@ -39,7 +39,7 @@ class Names:
         """The distinct names in `given`: None, one name, or any collection of them."""
         if given is None:
             return []
-        is_one = isinstance(given, (str, bytes)) or not hasattr(given, "__iter__") or given in self
+        is_one = isinstance(given, (str, bytes)) or not isinstance(given, Iterable) or given in self
         picked = [given] if is_one else list(given)
         positions = []
         for name in picked:

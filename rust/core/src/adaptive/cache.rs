@@ -1,11 +1,11 @@
 //! Keeps the work for conditioning sets and sides between tests, within a memory bound.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rustc_hash::FxHashMap;
 
-use crate::numeric::parallel;
+use crate::numeric::parallel::Shared;
 use crate::table::SharedColumn;
 
 /// About what an entry costs beyond its value's own vectors.
@@ -21,7 +21,7 @@ pub struct Cache {
 struct State {
     entries: FxHashMap<Key, Entry>,
     /// The values that are being computed, each with the process that is at it.
-    pending: FxHashMap<Key, (u32, Weak<OnceLock<Value>>)>,
+    pending: FxHashMap<Key, (u32, Weak<Shared<Value>>)>,
     bytes: usize,
     clock: u64,
 }
@@ -75,7 +75,7 @@ impl Cache {
         let slot = self
             .lock()
             .map_or_else(Arc::default, |mut state| state.slot(&key));
-        let value = parallel::shared(&slot, || {
+        let value = slot.get_or_compute(|| {
             let (value, bytes) = compute();
             let value: Value = Arc::new(value);
             if let Some(mut state) = self.lock() {
@@ -83,7 +83,7 @@ impl Cache {
             }
             value
         });
-        value.downcast().expect("the key holds the type")
+        value.clone().downcast().expect("the key holds the type")
     }
 
     /// Gives up rather than waits: a forked child may inherit the lock from a thread it lacks.
@@ -99,7 +99,7 @@ impl Cache {
 
 impl State {
     /// Holds the value if it is known. Threads that want it at the same time share the slot.
-    fn slot(&mut self, key: &Key) -> Arc<OnceLock<Value>> {
+    fn slot(&mut self, key: &Key) -> Arc<Shared<Value>> {
         self.clock += 1;
         if let Some(entry) = self.entries.get_mut(key) {
             entry.used = self.clock;
@@ -150,6 +150,7 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
+    use crate::numeric::parallel;
 
     #[test]
     fn jobs_that_want_one_value_compute_it_once() {

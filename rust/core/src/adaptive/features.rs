@@ -8,6 +8,7 @@ use crate::table::{Column, Kind};
 
 /// A category with more levels is described by the features of a number.
 const MAX_CONTRASTED_LEVELS: usize = 9;
+const MAX_BALANCED_LEVELS: usize = 64;
 /// A function of its scores with at most this many half waves counts as smooth.
 const MAX_SMOOTH: usize = 12;
 /// The smoothed distribution function has this many pieces, each about a fifth of a deviation wide.
@@ -114,7 +115,14 @@ impl Discrete {
                 .for_each(|(row, &level)| keys[level as usize].1 += tiebreak(row));
             order.sort_by_key(|&level| keys[level]);
         }
-        if !is_ordered && counts.len() <= MAX_CONTRASTED_LEVELS {
+        // In a balanced design nothing puts the levels in order, and only all contrasts treat them alike.
+        let is_balanced = counts[0] > 1 && keys.iter().all(|key| *key == keys[0]);
+        let most = if is_balanced {
+            MAX_BALANCED_LEVELS
+        } else {
+            MAX_CONTRASTED_LEVELS
+        };
+        if !is_ordered && counts.len() <= most {
             return Self {
                 tables: contrasts(counts, &order),
                 is_ordered,
@@ -127,7 +135,7 @@ impl Discrete {
     /// Leads a large category's features with the one that z predicts best. Other smooth functions of
     /// it would depend on z through interactions, which are hard to fit, so the rest are cleared of those.
     pub fn rescore(&mut self, column: &Column, design: &Design) {
-        if self.is_ordered || column.levels() <= MAX_CONTRASTED_LEVELS || design.is_exact() {
+        if self.is_ordered || self.tables.len() + 1 == column.levels() || design.is_exact() {
             return;
         }
         let start = |level: usize| self.tables.iter().map(|table| table[level]).sum();

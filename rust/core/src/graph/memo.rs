@@ -1,12 +1,12 @@
 //! Remembers a function of a column and a set of columns, for any number of threads.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::numeric::parallel;
+use crate::numeric::parallel::Shared;
 
-type Shelf<T> = Mutex<FxHashMap<Box<[usize]>, Arc<OnceLock<Arc<T>>>>>;
+type Shelf<T> = Mutex<FxHashMap<Box<[usize]>, Arc<Shared<Arc<T>>>>>;
 
 pub struct Memo<T>(Vec<Shelf<T>>);
 
@@ -25,7 +25,7 @@ impl<T> Memo<T> {
             }
             shelf.entry(set.into()).or_default().clone()
         };
-        parallel::shared(&slot, || Arc::new(compute()))
+        slot.get_or_compute(|| Arc::new(compute())).clone()
     }
 }
 

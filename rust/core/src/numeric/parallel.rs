@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
-use rayon::prelude::*;
 
 /// A thread waits this long for its partner before it sleeps, since waking takes tens of microseconds.
 const PATIENCE: Duration = Duration::from_micros(200);
@@ -100,14 +99,46 @@ fn may_wait() -> bool {
     STATE.get() != State::Nested
 }
 
-/// The value in `slot`. Of the threads that may wait, only the first computes it. `compute` may ask for
-/// other values, but never in a circle.
-pub fn shared<T: Clone>(slot: &OnceLock<T>, compute: impl FnOnce() -> T) -> T {
-    if !may_wait() {
-        return slot.get().cloned().unwrap_or_else(compute);
+/// A result that several jobs may want.
+pub struct Shared<T> {
+    value: OnceLock<T>,
+    /// Held by the thread that is computing it.
+    turn: Mutex<()>,
+}
+
+impl<T> Default for Shared<T> {
+    fn default() -> Self {
+        Self {
+            value: OnceLock::new(),
+            turn: Mutex::new(()),
+        }
     }
-    slot.get_or_init(|| enter(&current(), State::Sharing, compute))
-        .clone()
+}
+
+impl<T> From<T> for Shared<T> {
+    fn from(value: T) -> Self {
+        Self {
+            value: value.into(),
+            ..Self::default()
+        }
+    }
+}
+
+impl<T> Shared<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    /// Of the threads that may wait, only the first computes it. `compute` may ask for other values, but
+    /// never in a circle.
+    pub fn get_or_compute(&self, compute: impl FnOnce() -> T) -> &T {
+        let turn = may_wait().then(|| self.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        self.get().unwrap_or_else(|| {
+            let state = turn.as_ref().map_or(State::Nested, |_| State::Sharing);
+            let value = enter(&current(), state, compute);
+            self.value.get_or_init(|| value)
+        })
+    }
 }
 
 /// [`each`] for jobs that share results, and so may wait for each other. They start in order, and only on
@@ -218,9 +249,21 @@ pub fn each<I: Send, T: Send>(
         let items = items.into_iter().inspect(|_| checkpoint());
         return items.map(work).collect();
     }
-    let (items, flag) = (Vec::from_iter(items), current());
-    let items = items.into_par_iter().with_max_len(1);
-    items.map(|item| task(&flag, || work(item))).collect()
+    let mut slots = Vec::from_iter(items.into_iter().map(|item| (Some(item), None)));
+    by_halves(&mut slots, &|(item, result)| {
+        *result = item.take().map(&work)
+    });
+    slots.into_iter().filter_map(|(_, result)| result).collect()
+}
+
+/// rayon's own iterators split outside any [`task`], where a waiting thread would pass for idle.
+fn by_halves<S: Send>(slots: &mut [S], work: &(impl Fn(&mut S) + Sync)) {
+    if slots.len() <= 1 {
+        checkpoint();
+        return slots.iter_mut().for_each(work);
+    }
+    let (first, second) = slots.split_at_mut(slots.len() / 2);
+    join(|| by_halves(first, work), || by_halves(second, work));
 }
 
 /// `work` on each of `0..count`.
@@ -248,14 +291,22 @@ pub fn chunks_mut<I: Send, T: Send>(
 }
 
 /// The vector of `value(0)`, ..., `value(len - 1)`, for cheap `value`s.
-pub fn tabulate<T: Send>(len: usize, value: impl Fn(usize) -> T + Sync) -> Vec<T> {
+pub fn tabulate<T: Send + Clone + Default>(
+    len: usize,
+    value: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
     const TASK: usize = 1 << 15;
     checkpoint();
     if len < 2 * TASK || serial() {
         return (0..len).map(value).collect();
     }
-    let items = (0..len).into_par_iter().with_min_len(TASK);
-    items.map(&value).collect()
+    let mut values = vec![T::default(); len];
+    chunks_mut(&mut values, TASK, |start, chunk| {
+        (start..)
+            .zip(chunk)
+            .for_each(|(at, slot)| *slot = value(at));
+    });
+    values
 }
 
 pub fn join<A: Send, B: Send>(
