@@ -15,6 +15,7 @@ from mixcit._methods.method import Outcome
 from mixcit._result.progress import progress_bar
 
 SECONDS_A_BATCH = 0.5
+MOST_GROWTH = 16
 REMOTE_BATCHES = 64
 MOST_TESTS_A_REMOTE_BATCH = 500
 
@@ -46,8 +47,8 @@ def _run_here(engine: Engine | PoolingEngine, questions: Batch) -> Finished:
         batch, began = questions[start : start + size], time.perf_counter()
         yield batch, engine.answer_batch(batch, engine.threads)
         start += len(batch)
-        if time.perf_counter() - began < SECONDS_A_BATCH / 2:
-            size *= 2
+        pace = SECONDS_A_BATCH / max(time.perf_counter() - began, SECONDS_A_BATCH / MOST_GROWTH)
+        size = max(size, int(size * pace))
 
 
 def remote_batches(questions: Batch) -> list[Batch]:

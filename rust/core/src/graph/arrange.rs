@@ -93,16 +93,18 @@ fn content_keys(variables: &[Variable]) -> (Vec<u64>, Vec<u64>) {
     });
     let mut rows = vec![0u64; variables[0].rows()];
     for _ in 0..3 {
-        for (variable, levels) in variables.iter().zip(&levels) {
-            parallel::checkpoint();
-            let (column, codes) = (sum(levels), variable.observed.codes());
-            for (row, key) in rows.iter_mut().enumerate() {
-                let cell = variable
-                    .place(row)
-                    .map_or(0, |at| levels[codes[at] as usize]);
-                *key = key.wrapping_add(hash(column, cell));
+        let columns = Vec::from_iter(levels.iter().map(|levels| sum(levels)));
+        parallel::chunks_mut(&mut rows, 1 << 12, |start, keys| {
+            for ((variable, levels), &column) in variables.iter().zip(&levels).zip(&columns) {
+                let codes = variable.observed.codes();
+                for (row, key) in (start..).zip(keys.iter_mut()) {
+                    let cell = variable
+                        .place(row)
+                        .map_or(0, |at| levels[codes[at] as usize]);
+                    *key = key.wrapping_add(hash(column, cell));
+                }
             }
-        }
+        });
         parallel::each(variables.iter().zip(&mut levels), |(variable, levels)| {
             let codes = variable.observed.codes();
             for (row, &key) in rows.iter().enumerate() {

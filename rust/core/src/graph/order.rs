@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::knowledge::{Arrow, Knowledge};
 use super::score::{Family, Score};
@@ -234,7 +233,9 @@ impl<'a> Order<'a> {
     /// Moves each waiting column to its best place. A move sends those that it affects back to wait.
     fn climb(&mut self, waiting: Vec<usize>, pinned: Option<Arrow>) {
         let mut waiting = VecDeque::from(waiting);
-        while let Some((at, place)) = self.first_move(&waiting, pinned) {
+        while let Some((at, place)) =
+            parallel::first(waiting.len(), |at| self.best_place(waiting[at], pinned))
+        {
             let column = waiting[at];
             waiting.drain(..=at);
             self.sequence.remove(self.position[column]);
@@ -245,23 +246,6 @@ impl<'a> Order<'a> {
                 }
             }
         }
-    }
-
-    /// The first of `columns` that has a better place, and that place. Idle threads look ahead, and most
-    /// of their fits are wanted later.
-    fn first_move(
-        &self,
-        columns: &VecDeque<usize>,
-        pinned: Option<Arrow>,
-    ) -> Option<(usize, usize)> {
-        let first = AtomicUsize::new(usize::MAX);
-        let moves = parallel::jobs(0..columns.len(), |at| {
-            let is_wanted = at < first.load(Ordering::Relaxed);
-            let place = is_wanted.then(|| self.best_place(columns[at], pinned))??;
-            first.fetch_min(at, Ordering::Relaxed);
-            Some((at, place))
-        });
-        moves.into_iter().flatten().next()
     }
 
     /// The place that gains most, if any does. Only passing a neighbour changes the score.

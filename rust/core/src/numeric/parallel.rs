@@ -5,14 +5,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon::ThreadPool;
+use rayon::{ThreadPool, Yield};
 
 /// A thread waits this long for its partner before it sleeps, since waking takes tens of microseconds.
 const PATIENCE: Duration = Duration::from_micros(200);
+
+/// One that waits for a shared result looks for other work this often.
+const NAP: Duration = Duration::from_micros(20);
 
 /// The payload with which a cancelled call unwinds.
 pub struct Cancelled;
@@ -94,6 +97,17 @@ fn serial() -> bool {
     rayon::current_thread_index().is_none() || rayon::current_num_threads() == 1 || ALONE.get()
 }
 
+/// A job that waits, and that no shared result needs, leaves its thread free for another.
+fn while_waiting<T>(wait: impl FnOnce() -> T) -> T {
+    let state = STATE.get();
+    let waiting = if state == State::Job {
+        State::Idle
+    } else {
+        state
+    };
+    enter(&current(), waiting, wait)
+}
+
 /// Whether this thread may block until another has computed a shared result.
 fn may_wait() -> bool {
     STATE.get() != State::Nested
@@ -132,12 +146,27 @@ impl<T> Shared<T> {
     /// Of the threads that may wait, only the first computes it. `compute` may ask for other values, but
     /// never in a circle.
     pub fn get_or_compute(&self, compute: impl FnOnce() -> T) -> &T {
-        let turn = may_wait().then(|| self.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let turn = may_wait().then(|| self.take_turn());
         self.get().unwrap_or_else(|| {
             let state = turn.as_ref().map_or(State::Nested, |_| State::Sharing);
             let value = enter(&current(), state, compute);
             self.value.get_or_init(|| value)
         })
+    }
+
+    /// Takes up other tasks while it waits, most often those of the thread that it waits for.
+    fn take_turn(&self) -> MutexGuard<'_, ()> {
+        while !serial() {
+            if let Ok(turn) = self.turn.try_lock() {
+                return turn;
+            }
+            // A computation that was cancelled has left nothing half done.
+            self.turn.clear_poison();
+            if while_waiting(rayon::yield_now) != Some(Yield::Executed) {
+                std::thread::sleep(NAP);
+            }
+        }
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -169,12 +198,7 @@ pub fn jobs<I: Send, T: Send>(
         }
     };
     let state = STATE.get();
-    let waiting = if state == State::Job {
-        State::Idle
-    } else {
-        state
-    };
-    enter(&flag, waiting, || {
+    while_waiting(|| {
         rayon::in_place_scope(|scope| {
             for _ in 0..helpers {
                 scope.spawn(|_| {
@@ -188,6 +212,21 @@ pub fn jobs<I: Send, T: Send>(
     });
     drop(queue);
     results.into_iter().flatten().collect()
+}
+
+/// The first of `0..count` for which `find` gives something, and that. Idle threads look ahead, which
+/// pays where the results that they share are likely to be wanted later.
+pub fn first<T: Send>(
+    count: usize,
+    find: impl Fn(usize) -> Option<T> + Sync,
+) -> Option<(usize, T)> {
+    let least = AtomicUsize::new(usize::MAX);
+    let found = jobs(0..count, |at| {
+        let found = (at < least.load(Ordering::Relaxed)).then(|| find(at))??;
+        least.fetch_min(at, Ordering::Relaxed);
+        Some((at, found))
+    });
+    found.into_iter().flatten().next()
 }
 
 fn alone<T>(work: impl FnOnce() -> T) -> T {

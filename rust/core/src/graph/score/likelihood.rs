@@ -353,17 +353,16 @@ impl Score for Likelihood<'_> {
                 .iter()
                 .rev()
                 .take_while(|(support, _)| *support < cost + CLEAR_SUPPORT);
-            for &(_, parent) in
-                doubtful.filter(|(_, parent)| !self.knowledge.requires(*parent, child))
-            {
-                let rest = without(allowed, parent);
-                if self.gain(child, &rest).total > fit.total - cost {
-                    let family = self.family(child, &rest);
-                    return Family {
-                        gain: family.gain,
-                        parents: family.parents.clone(),
-                    };
-                }
+            let optional = doubtful.filter(|(_, parent)| !self.knowledge.requires(*parent, child));
+            let rests = Vec::from_iter(optional.map(|&(_, parent)| without(allowed, parent)));
+            let suffices =
+                |at: usize| (self.gain(child, &rests[at]).total > fit.total - cost).then_some(());
+            if let Some((at, ())) = parallel::first(rests.len(), suffices) {
+                let family = self.family(child, &rests[at]);
+                return Family {
+                    gain: family.gain,
+                    parents: family.parents.clone(),
+                };
             }
             Family {
                 gain: fit.total - cost * allowed.len() as f64,
