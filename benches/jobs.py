@@ -20,7 +20,7 @@ import pandas as pd
 
 import mixcit
 from benches.graph_families import Family, mixed, sparse
-from benches.measure import duration, peak_mib, print_table, seconds
+from benches.measure import duration, peak_mib, print_table, seconds, settle
 from benches.peers import causal_learn
 from benches.scenarios import Array, sample
 
@@ -98,19 +98,12 @@ def command(sizes: list[int]) -> None:
 
 def beside_rcit(questions: list[tuple[Array, Array, list[Array]]]) -> str:
     """The medians of our time, and of how many times as long RCIT takes."""
-    ours, peer = np.array(
-        [
-            [
-                seconds(call, 0.05)
-                for call in (
-                    partial(mixcit.ci_test, x, y, dict(enumerate(z))),
-                    partial(causal_learn, "rcit", x, y, z),
-                )
-            ]
-            for x, y, z in questions
-        ]
-    ).T
-    return f"{duration(np.median(ours))}, {np.median(peer / ours):.2g}x"
+    settle()
+    ours = [
+        seconds(partial(mixcit.ci_test, x, y, dict(enumerate(z))), 0.2) for x, y, z in questions
+    ]
+    peer = [seconds(partial(causal_learn, "rcit", x, y, z), 0.2) for x, y, z in questions]
+    return f"{duration(float(np.median(ours)))}, {np.median(np.divide(peer, ours)):.2g}x"
 
 
 def rough(sizes: list[int]) -> None:

@@ -16,6 +16,11 @@ def seconds(call: Callable[[], object], budget: float = 1.0, most: int = 50) -> 
     return min(times)
 
 
+def settle() -> None:
+    """Waits for a peer's BLAS threads, which spin after its call and so take a core."""
+    time.sleep(0.2)
+
+
 def peak_mib(call: Callable[[], object]) -> float:
     """How far one call raises this process's resident memory. Linux only."""
 

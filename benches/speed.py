@@ -20,7 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import mixcit
-from benches.measure import duration, print_table, seconds
+from benches.measure import duration, print_table, seconds, settle
 from benches.scenarios import Array
 
 Call: TypeAlias = Callable[[], object]
@@ -111,6 +111,7 @@ def grid(rows: list[int], kinds: list[str]) -> None:
 
     def cell(kind: str, d: int, n: int) -> str:
         table = Table(kind, n, d)
+        settle()
         ours, peer = seconds(table.ours(), 0.08 if n < 100_000 else 0.5), fastest_peer(table)
         ratios.append(peer / ours)
         if len(table.categorical) == d + 2:
