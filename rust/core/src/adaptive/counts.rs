@@ -70,14 +70,14 @@ impl Table {
                 );
             }
         }
-        let (mut codes, mut sizes) = (Vec::new(), Vec::new());
+        let mut codes = Vec::new();
         for (run, stratum) in runs(&starts).zip(0..) {
             codes.resize(run.end, stratum);
-            sizes.push(counts[run].iter().sum());
         }
+        let strata = Strata::from_codes(codes, starts.len() - 1);
         Self {
-            strata: Strata::from_codes(codes, sizes.len()),
-            sizes,
+            sizes: strata.sizes(Some(&counts)),
+            strata,
             levels,
             counts,
             starts,

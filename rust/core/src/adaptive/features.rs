@@ -128,7 +128,8 @@ impl Discrete {
                 is_ordered,
             };
         }
-        let tables = rank_tables(column, &order, |a, b| keys[a] == keys[b]);
+        let alike = Vec::from_iter(order.chunk_by(|&a, &b| keys[a] == keys[b]));
+        let tables = rank_tables(column, &alike);
         Self { tables, is_ordered }
     }
 
@@ -145,10 +146,9 @@ impl Discrete {
         };
         let mut order = Vec::from_iter(0..scores.len());
         order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        let are_tied = |a: usize, b: usize| scores[b] - scores[a] < 1e-9;
-        let mut smooth = rank_tables(column, &order, are_tied);
+        let alike = Vec::from_iter(order.chunk_by(|&a, &b| scores[b] - scores[a] < 1e-9));
+        let mut smooth = rank_tables(column, &alike);
         smooth.truncate(1);
-        let alike = Vec::from_iter(order.chunk_by(|&a, &b| are_tied(a, b)));
         for frequency in 1..=(alike.len() / 3).min(MAX_SMOOTH) {
             let mut wave = vec![0.0; scores.len()];
             for (place, levels) in alike.iter().enumerate() {
@@ -192,14 +192,9 @@ impl Discrete {
     }
 }
 
-/// The features of the levels' ranks in this order. Neighbours that `are_tied` share a rank.
-fn rank_tables(
-    column: &Column,
-    order: &[usize],
-    are_tied: impl Fn(usize, usize) -> bool,
-) -> Vec<Vec<f64>> {
+/// The features of the levels' ranks. `alike` holds the sets of levels that share a rank, in order.
+fn rank_tables(column: &Column, alike: &[&[usize]]) -> Vec<Vec<f64>> {
     let counts = &column.ranks().counts;
-    let alike = Vec::from_iter(order.chunk_by(|&a, &b| are_tied(a, b)));
     let sizes = alike
         .iter()
         .map(|levels| levels.iter().map(|&level| counts[level]).sum());

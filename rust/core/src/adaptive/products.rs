@@ -115,10 +115,8 @@ impl Pairing<'_> {
                     .flat_map(|columns| cell_squares(columns, self.cells, self.rows.weights)),
             )
         });
-        let mut sizes = Vec::from_iter(self.cells.counts.iter().map(|&count| f64::from(count)));
-        for (&cell, weight) in self.cells.codes.iter().zip(self.rows.weights) {
-            sizes[cell as usize] += weight - 1.0;
-        }
+        let weights = Some(self.rows.weights).filter(|weights| !weights.is_empty());
+        let sizes = self.cells.sizes(weights);
         let found = parallel::map(3, |at| {
             let (pvalue, squared_correlations) = self.evidence(
                 &parts[at],

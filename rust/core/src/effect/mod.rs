@@ -195,15 +195,19 @@ fn effect(
         });
     let contrasts = contrasts(&vec![1.0; rows]);
 
-    terms.extend_from_slice(&bends);
-    if is_bent {
-        equation = Equation::learn(&mut adjuster, &terms, &outcome);
-        precision = Precision::new(&adjuster, groups.as_ref(), step);
-    } else if !bends.is_empty() {
-        equation = Equation::solve(&adjuster, &terms, &outcome);
-    }
+    let averages = if bends.is_empty() {
+        averages
+    } else {
+        terms.extend_from_slice(&bends);
+        if is_bent {
+            equation = Equation::learn(&mut adjuster, &terms, &outcome);
+            precision = Precision::new(&adjuster, groups.as_ref(), step);
+        } else {
+            equation = Equation::solve(&adjuster, &terms, &outcome);
+        }
+        equation.averages(&adjuster, &terms, &precision)
+    };
     let origin = y.values()[0] - unit * outcome[0];
-    let averages = equation.averages(&adjuster, &terms, &precision);
     let means = averages.curve(
         &exposure.grid,
         exposure.terms.len(),

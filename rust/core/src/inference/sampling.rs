@@ -91,18 +91,6 @@ impl Sampling {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    /// The weight of each group.
-    pub fn sizes(&self, groups: &Strata) -> Vec<f64> {
-        let Some(weights) = self.weights() else {
-            return groups.counts.iter().map(|&count| count.into()).collect();
-        };
-        let mut sizes = vec![0.0; groups.len()];
-        for (&group, weight) in groups.codes.iter().zip(weights) {
-            sizes[group as usize] += weight;
-        }
-        sizes
-    }
-
     /// Groups that do not depend on any variable, for the learner.
     pub fn coarse_groups(&self) -> Option<&Strata> {
         self.groups.as_ref()

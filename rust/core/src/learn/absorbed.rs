@@ -65,7 +65,7 @@ impl Absorbed {
             let Some(rows) = grids.first().map(|(grid, _)| grid.codes.len()) else {
                 continue;
             };
-            let cells = Cells::from_iter(grids.iter().map(|(grid, _)| (grid.clone(), Vec::new())));
+            let cells = zeros(grids.iter().map(|(grid, _)| grid));
             let size = wanted
                 .len()
                 .div_ceil(8)
@@ -93,11 +93,7 @@ impl Absorbed {
     /// Tabulates each pair of grids, unless a pass over the rows is as quick as one over the tables.
     fn cross(&mut self, sampling: &Sampling) {
         let grids = Vec::from_iter(self.grids().cloned());
-        let pairs = || {
-            (0..grids.len())
-                .flat_map(|b| (0..b).map(move |a| [a, b]))
-                .map(|pair| pair.map(|at| &grids[at]))
-        };
+        let pairs = || pairs(grids.len()).map(|pair| pair.map(|at| &grids[at]));
         let entries: usize = pairs().map(|[a, b]| a.sizes.len() * b.sizes.len()).sum();
         let known = std::mem::take(&mut self.crossings);
         if entries < grids.len() * grids[0].codes.len() {
@@ -121,7 +117,7 @@ impl Absorbed {
         if cells.len() > 1 && self.crossings.is_empty() {
             let mut fitted = vec![vec![0.0; cells[0].0.codes.len()]; targets];
             add_cells(cells, 1.0, &mut fitted);
-            let mut sums = cell_sums(cells, &fitted, sampling);
+            let mut sums = cell_sums(&Vec::from_iter(self.grids()), &fitted, sampling);
             for ((grid, sums), (_, means)) in sums.iter_mut().zip(cells) {
                 for ((sum, mean), size) in sums.iter_mut().zip(means).zip(&grid.sizes) {
                     *sum = each_target(|at| sum[at] - size * mean[at]);
@@ -134,8 +130,7 @@ impl Absorbed {
         };
         let means = Vec::from_iter(cells.iter().map(column));
         let mut sums = Vec::from_iter(means.iter().map(|means| Mat::zeros(means.nrows(), targets)));
-        let pairs = (0..cells.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
-        for ((a, b), crossing) in pairs.zip(&self.crossings) {
+        for ([a, b], crossing) in pairs(cells.len()).zip(&self.crossings) {
             add_product(
                 sums[a].as_mut(),
                 1.0,
@@ -189,14 +184,19 @@ impl Absorbed {
     }
 }
 
-/// For each of the `count` terms of `basis`, its sums over the cells of each grid.
+/// The pairs among so many grids, in the order in which their crossings are kept.
+fn pairs(count: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..count).flat_map(|b| (0..b).map(move |a| [a, b]))
+}
+
+/// For each of the `count` terms of `basis`, its sums over `cells`, which start at 0.
 fn term_sums(
     basis: &Basis,
     count: usize,
     cells: &Cells,
     sampling: &Sampling,
 ) -> Vec<Vec<Vec<f64>>> {
-    let mut sums = vec![zeros(cells); count.div_ceil(MAX_TARGETS)];
+    let mut sums = vec![cells.clone(); count.div_ceil(MAX_TARGETS)];
     basis.for_tiles(0..cells[0].0.codes.len(), |rows, values| {
         for (first, sums) in (0..).step_by(MAX_TARGETS).zip(&mut sums) {
             let columns = each_target(|at| column(values.as_ref(), (first + at).min(count - 1)));

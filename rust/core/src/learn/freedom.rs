@@ -103,7 +103,7 @@ impl Learner<'_> {
         let coordinates = self
             .ridge
             .forward(basis.group_sums(groups, sampling.weights()));
-        let sizes = sampling.sizes(groups);
+        let sizes = groups.sizes(sampling.weights());
         let total: f64 = sizes.iter().sum();
         (0..groups.len())
             .map(|group| {

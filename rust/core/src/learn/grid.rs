@@ -313,18 +313,16 @@ impl Grid {
 /// Grids, each with a coefficient for each cell and target.
 pub type Cells = Vec<(Arc<Grid>, Vec<Quad>)>;
 
-/// The same grids, with 0 in each cell.
-pub fn zeros(cells: &[(Arc<Grid>, Vec<Quad>)]) -> Cells {
-    let grids = cells.iter().map(|(grid, _)| grid);
-    grids
-        .map(|grid| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]))
-        .collect()
+/// These grids, with 0 in each cell.
+pub fn zeros<'a>(grids: impl IntoIterator<Item = &'a Arc<Grid>>) -> Cells {
+    let zeros = |grid: &Arc<Grid>| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]);
+    grids.into_iter().map(zeros).collect()
 }
 
-/// The weighted sums of `targets` over the same cells.
-pub fn cell_sums(cells: &Cells, targets: &[Vec<f64>], sampling: &Sampling) -> Cells {
-    let sums = parallel::each(cells.chunks(8), |cells| {
-        let mut sums = zeros(cells);
+/// The weighted sums of `targets` over the cells of each grid.
+pub fn cell_sums(grids: &[&Arc<Grid>], targets: &[Vec<f64>], sampling: &Sampling) -> Cells {
+    let sums = parallel::each(grids.chunks(8), |grids| {
+        let mut sums = zeros(grids.iter().copied());
         for rows in tiles(0..targets[0].len()) {
             let columns = each_target(|at| {
                 targets

@@ -35,7 +35,7 @@ impl Design {
         {
             return None;
         }
-        let (tables, sizes) = (self.tables(levels), self.sampling.sizes(levels));
+        let (tables, sizes) = (self.tables(levels), levels.sizes(self.sampling.weights()));
         let mut vector = Mat::from_fn(start.len(), 1, |level, _| start[level]);
         for _ in 0..ITERATIONS {
             parallel::checkpoint();

@@ -6,7 +6,7 @@ use super::basis::Basis;
 use super::criterion::{Noise, estimate};
 use super::dictionary::{Dictionary, persistence};
 use super::families::Look;
-use super::grid::add_cells;
+use super::grid::{add_cells, zeros};
 use super::learner::Learner;
 use super::model::Model;
 use super::noise::DesignEffect;
@@ -180,9 +180,7 @@ impl<'s, 'a> Search<'s, 'a> {
                 .absorbed
                 .grids()
                 .filter(|grid| base.cells.iter().any(|(known, _)| Arc::ptr_eq(known, grid)));
-            model.cells = solved
-                .map(|grid| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]))
-                .collect();
+            model.cells = zeros(solved);
         }
         let mut search = Self {
             products: basis.products(targets, weights),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::basis::Basis;
 use super::dictionary::Dictionary;
-use super::grid::{Cells, Grid, cell_sums};
+use super::grid::{Cells, Grid, cell_sums, zeros};
 use super::model::Model;
 use super::ridge::Ridge;
 use super::{Quad, each_target, squares};
@@ -59,13 +59,12 @@ pub struct Totals {
 
 impl Totals {
     pub fn new(dictionary: &Dictionary, targets: &[Vec<f64>], sampling: &Sampling) -> Self {
-        let grids = dictionary.gram.absorbed.grids();
-        let cells = Cells::from_iter(grids.map(|grid| (grid.clone(), Vec::new())));
-        if cells.is_empty() {
+        let grids = Vec::from_iter(dictionary.gram.absorbed.grids());
+        if grids.is_empty() {
             return Self::default();
         }
         Self {
-            cells: cell_sums(&cells, targets, sampling),
+            cells: cell_sums(&grids, targets, sampling),
             squares: squares(targets, sampling.weights()),
         }
     }
@@ -86,13 +85,12 @@ pub fn solve(
     sampling: &Sampling,
 ) -> (Model, bool) {
     let (gram, targets) = (&dictionary.gram, products.ncols());
-    let started = |grid: &Arc<Grid>| start.iter().find(|(known, _)| Arc::ptr_eq(known, grid));
-    let zeros = |grid: &Arc<Grid>| (grid.clone(), vec![[0.0; 4]; grid.sizes.len()]);
-    let mut cells = Cells::from_iter(
-        gram.absorbed
-            .grids()
-            .map(|grid| started(grid).cloned().unwrap_or_else(|| zeros(grid))),
-    );
+    let mut cells = zeros(gram.absorbed.grids());
+    for (grid, means) in &mut cells {
+        if let Some((_, known)) = start.iter().find(|(known, _)| Arc::ptr_eq(known, grid)) {
+            means.clone_from(known);
+        }
+    }
     let dense = |products: Mat<f64>| ridge.backward(ridge.forward(products));
     let overlap = |cells: &Cells| {
         gram.absorbed

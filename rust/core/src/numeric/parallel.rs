@@ -177,11 +177,7 @@ pub fn jobs<I: Send, T: Send>(
     work: impl Fn(I) -> T + Sync,
 ) -> Vec<T> {
     if serial() || !may_wait() {
-        return items
-            .into_iter()
-            .inspect(|_| checkpoint())
-            .map(work)
-            .collect();
+        return in_turn(items, work);
     }
     let items = Vec::from_iter(items);
     let mut results = Vec::from_iter(items.iter().map(|_| None));
@@ -285,14 +281,18 @@ pub fn each<I: Send, T: Send>(
     work: impl Fn(I) -> T + Sync,
 ) -> Vec<T> {
     if serial() {
-        let items = items.into_iter().inspect(|_| checkpoint());
-        return items.map(work).collect();
+        return in_turn(items, work);
     }
     let mut slots = Vec::from_iter(items.into_iter().map(|item| (Some(item), None)));
     by_halves(&mut slots, &|(item, result)| {
         *result = item.take().map(&work)
     });
     slots.into_iter().filter_map(|(_, result)| result).collect()
+}
+
+fn in_turn<I, T>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T) -> Vec<T> {
+    let items = items.into_iter().inspect(|_| checkpoint());
+    items.map(work).collect()
 }
 
 /// rayon's own iterators split outside any [`task`], where a waiting thread would pass for idle.

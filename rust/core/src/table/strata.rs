@@ -84,6 +84,18 @@ impl Strata {
         self.counts.is_empty()
     }
 
+    /// The weight of each group; without `weights`, its number of rows.
+    pub fn sizes(&self, weights: Option<&[f64]>) -> Vec<f64> {
+        let Some(weights) = weights else {
+            return self.counts.iter().map(|&count| count.into()).collect();
+        };
+        let mut sizes = vec![0.0; self.len()];
+        for (&group, weight) in self.codes.iter().zip(weights) {
+            sizes[group as usize] += weight;
+        }
+        sizes
+    }
+
     /// Where each group starts in [`Self::rows_by_group`], and then the number of rows.
     pub fn starts(&self) -> Vec<u32> {
         let ends = self.counts.iter().scan(0, |end, count| {
